@@ -1,0 +1,15 @@
+"""Find governing equations in measured data by sparse regression, in JAX."""
+
+from jsindy import derivatives, library, solvers
+from jsindy.ensembles.members import ensemble
+from jsindy.fitting import fit
+from jsindy.forms import discrete, ode
+from jsindy.library import Library
+from jsindy.model import Model
+from jsindy.problem import Problem
+from jsindy.resampling import Blocks, DropTerms, Resampler, Rows, Runs
+from jsindy.simulation import Run, simulate
+from jsindy.solvers import SR3, STLSQ, BestSubset, Solver
+from jsindy.statistics import aggregate, inclusion, intervals, std
+from jsindy.status import FitError, FitWarning, Status
+from jsindy.text import equations

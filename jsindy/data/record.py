@@ -1,0 +1,172 @@
+"""Runs of states, times and inputs, checked and cut into unbroken segments."""
+
+import itertools
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsindy.data.tables import Table, read_table, stack_names, working_dtype
+from jsindy.data.times import gaps, read_clock, time_order
+from jsindy.tracing import HostArray, concrete, namespace
+
+
+class Segment(NamedTuple):
+    """Samples in time order, with no gap among them."""
+
+    x: HostArray  # (time, state)
+    t: HostArray
+    u: HostArray  # (time, input), perhaps with no columns
+    x_dot: HostArray  # (time, state), or no columns
+    run: int
+    rows: np.ndarray  # where the samples stand in the user's table
+
+    def take(self, rows: Any) -> "Segment":
+        x, t, u, x_dot, run, places = self
+        return Segment(x[rows], t[rows], u[rows], x_dot[rows], run, places[rows])
+
+
+class Record(NamedTuple):
+    segments: tuple[Segment, ...]
+    states: tuple[str, ...]
+    inputs: tuple[str, ...]
+    time_unit: str | None
+    dtype: np.dtype
+    lengths: tuple[int, ...]  # of the runs as given
+
+    def at_least(self, samples: int, purpose: str) -> "Record":
+        """Without the scraps between gaps that are too short. A whole run that is raises."""
+        for run, length in enumerate(self.lengths):
+            if length < samples:
+                raise ValueError(f"Run {run} has {length} samples, but {purpose} needs {samples}.")
+        kept = tuple(segment for segment in self.segments if len(segment.t) >= samples)
+        if not kept:
+            raise ValueError(
+                f"No stretch between missing values has the {samples} samples that {purpose} needs."
+            )
+        return self._replace(segments=kept)
+
+
+def read_record(
+    x: Any,
+    t: Any,
+    *,
+    u: Any = None,
+    x_dot: Any = None,
+    parameters: Any = None,
+    names: Any = None,
+    input_names: Any = None,
+) -> Record:
+    """Check the data of a call. See the manual's page on data for what is accepted."""
+    many = _holds_runs(x, t)
+    tables = [read_table(run, "x") for run in (x if many else [x])]
+    states, xs = stack_names(tables, names, "x", "x")
+    lengths = tuple(len(run) for run in xs)
+    clocks = [
+        read_clock(times, count)
+        for times, count in zip(_times_by_run(t, lengths, many), lengths, strict=True)
+    ]
+    for run, clock in zip(xs, clocks, strict=True):
+        _check_layout(run.shape, len(clock.times), sum(lengths))
+    inputs, us = _companion(u, "u", lengths, many, input_names)
+    _, rates = _companion(x_dot, "x_dot", lengths, many, None if x_dot is None else states)
+    if parameters is not None:
+        inputs, us = _with_parameters(parameters, inputs, us)
+    segments = (
+        segment
+        for run, (x_run, clock, u_run, rate) in enumerate(zip(xs, clocks, us, rates, strict=True))
+        for segment in _unbroken(
+            Segment(x_run, clock.times, u_run, rate, run, np.arange(len(x_run)))
+        )
+    )
+    dtype = working_dtype(*(table.dtype for table in tables))
+    return Record(tuple(segments), states, inputs, clocks[0].unit, dtype, lengths)
+
+
+def _holds_runs(x: Any, t: Any) -> bool:
+    if not isinstance(x, list | tuple):
+        return getattr(x, "ndim", 0) == 3
+    if not x or np.ndim(x[0]) != 1:
+        return bool(x) and np.ndim(x[0]) > 1
+    if isinstance(t, list | tuple) and t and np.ndim(t[0]) == 1:
+        return True
+    if isinstance(x[0], list | tuple):
+        return False
+    # Vectors may be the runs of one state, or the rows of one run.
+    if np.ndim(t) == 1 and len(t) == len(x) != len(x[0]):
+        return len({len(run) for run in x}) > 1 or len(x) < len(x[0])
+    if np.ndim(t) == 0 and len(x) > len(x[0]) and len({len(run) for run in x}) == 1:
+        raise ValueError(
+            f"x is a list of {len(x)} vectors of length {len(x[0])}. If they are the rows of one "
+            "run, give np.stack(x). If they are runs of one state, give each as a column."
+        )
+    return True
+
+
+def _times_by_run(t: Any, lengths: tuple[int, ...], many: bool) -> list[Any]:
+    runs = len(lengths)
+    if many and (isinstance(t, list | tuple) or np.ndim(t) > 0):
+        first = next(iter(t))
+        if np.size(first) > 1:
+            if len(t) != runs:
+                raise ValueError(f"x has {runs} runs, but t has {len(t)}.")
+            return list(t)
+        if len(t) == runs and set(lengths) != {runs}:
+            return list(t)
+    return [t] * runs
+
+
+def _check_layout(shape: tuple[int, int], times: int, all_samples: int) -> None:
+    turned = f" It must be (time, state): if it is (state, time), as {shape} suggests, give x.T."
+    if times != shape[0]:
+        raise ValueError(
+            f"x has shape {shape}, but there are {times} times."
+            + (turned if times == shape[1] else "")
+        )
+    if all_samples < shape[1]:
+        raise ValueError(f"x has {all_samples} samples of {shape[1]} states." + turned)
+
+
+def _companion(
+    data: Any, what: str, lengths: tuple[int, ...], many: bool, names: Any
+) -> tuple[tuple[str, ...], list[HostArray]]:
+    """A table that goes with x, row for row."""
+    if data is None:
+        return (), [np.zeros((length, 0)) for length in lengths]
+    if many and len(data) != len(lengths):
+        raise ValueError(f"x has {len(lengths)} runs, so {what} must be a list of as many.")
+    tables: list[Table] = [read_table(run, what) for run in (data if many else [data])]
+    for table, length in zip(tables, lengths, strict=True):
+        if len(table.values) != length:
+            raise ValueError(f"{what} has {len(table.values)} rows for {length} times.")
+    return stack_names(tables, names, "u", what)
+
+
+def _with_parameters(
+    parameters: Mapping[str, Any], inputs: tuple[str, ...], us: list[HostArray]
+) -> tuple[tuple[str, ...], list[HostArray]]:
+    """A parameter is an input that holds one value through each run."""
+    xp = namespace(parameters, us)
+    for name, values in parameters.items():
+        if isinstance(values, numbers.Number) or len(values) != len(us):
+            raise ValueError(f"Parameter {name!r} needs one value for each of {len(us)} runs.")
+    table = xp.column_stack([xp.asarray(values, dtype=float) for values in parameters.values()])
+    return (*inputs, *parameters), [
+        xp.hstack([u, xp.tile(row, (len(u), 1))]) for u, row in zip(us, table, strict=True)
+    ]
+
+
+def _unbroken(run: Segment) -> Iterator[Segment]:
+    if concrete(run.t) and (order := time_order(run.t)) is not None:
+        run = run.take(order)
+    known = np.ones(len(run.t), bool)
+    for table in (run.x, run.u, run.x_dot):
+        if concrete(table) and np.isnan(table).any():
+            known &= ~np.isnan(table).any(axis=1)
+    if not known.all():
+        run = run.take(known)
+    # A few missing rows leave an uneven step, which stencils allow for. Many leave a gap.
+    cuts = gaps(run.t if concrete(run.t) else np.flatnonzero(known).astype(float))
+    edges = [0, *(np.flatnonzero(cuts) + 1), len(run.t)]
+    yield from (run.take(slice(*ends)) for ends in itertools.pairwise(edges))

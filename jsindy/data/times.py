@@ -1,0 +1,122 @@
+"""Times and grids: shifted to their origin in float64, ordered, and cut at gaps."""
+
+import datetime
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from jsindy.tracing import HostArray, concrete
+
+_COARSEST_RESOLUTION = 0.02  # of a step
+_GAP = 4.0  # times the longer steps nearby
+_SHUFFLED = 0.35  # share of steps that go back; a random order has a half
+
+
+class Clock(NamedTuple):
+    times: HostArray  # since the first known time; NaN where missing
+    origin: HostArray  # that first time; 0 for dates
+    unit: str | None  # "s" where dates or durations were given
+
+
+def read_clock(t: Any, count: int | None, what: str = "t") -> Clock:
+    """`t` is the times, or the step between `count` of them."""
+    if not concrete(t):
+        t = jnp.asarray(t)
+        if t.ndim == 0 and count is not None:
+            return Clock(t * jnp.arange(count, dtype=t.dtype), 0.0, None)
+        return Clock(t.ravel() - t.ravel()[0], t.ravel()[0], None)
+    values, unit = _as_numbers(t, what)
+    if values.ndim == 0 and count is not None:
+        if not 0 < values < np.inf:
+            raise ValueError(f"The step {what} must be a positive number, not {t}.")
+        return Clock(float(values) * np.arange(count), 0.0, unit)
+    if values.size == 0 or values.size != max(values.shape, default=0):
+        raise ValueError(f"{what} has shape {values.shape}; it must be a vector of times.")
+    values = values.ravel()
+    if np.isinf(values).any():
+        raise ValueError(f"Row {np.isinf(values).argmax()} of {what} is infinite.")
+    origin = values[np.isnan(values).argmin()]
+    if values.dtype.kind in "iu":
+        return Clock((values.astype(np.int64) - np.int64(origin)).astype(float), origin, unit)
+    return Clock(_undo_rounding(values, origin, what), float(origin), unit)
+
+
+def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:
+    values = np.asarray(t)
+    if values.dtype == object and values.size:
+        first = values.flat[0]
+        if isinstance(first, datetime.date | datetime.timedelta):
+            since = values if isinstance(first, datetime.timedelta) else values - first
+            return np.vectorize(lambda span: span.total_seconds(), otypes=[float])(since), "s"
+    if values.dtype.kind == "M":
+        values = values.astype(np.result_type(values.dtype, "M8[s]"))
+        values = values - values.flat[np.isnat(values).argmin()]
+    if values.dtype.kind == "m":
+        return np.asarray(values / np.timedelta64(1, "s")), "s"
+    if values.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{what} must be numbers, dates or durations, but starts with {values.ravel()[:1]}. "
+            "Parse text first, as with pandas.to_datetime."
+        )
+    return values, None
+
+
+def _undo_rounding(values: np.ndarray, origin: Any, what: str) -> np.ndarray:
+    """An even grid that its float type has rounded becomes exactly even again."""
+    times = values.astype(float) - float(origin)
+    if len(times) < 2:
+        return times
+    resolution = float(np.spacing(np.nanmax(np.abs(values))))
+    step = (np.nanmax(times) - np.nanmin(times)) / (len(times) - 1)
+    if resolution > _COARSEST_RESOLUTION * step > 0:
+        raise ValueError(
+            f"{what} is {values.dtype} and resolves only {resolution:.2g} at its size, too coarse "
+            f"for its step of {step:.2g}. Give the step itself, or times kept in float64."
+        )
+    even = np.arange(len(times)) * (times[-1] / (len(times) - 1))
+    return even if np.abs(times - even).max() <= 2 * resolution else times
+
+
+def time_order(times: np.ndarray, what: str = "t") -> np.ndarray | None:
+    """The order that sorts the rows, or None if they are sorted. Rows with no time are left out."""
+    if (np.diff(times) > 0).all():
+        return None
+    rows = np.flatnonzero(~np.isnan(times))
+    if (np.diff(times[rows]) < 0).mean() > 0.5:
+        rows = rows[::-1]
+    back = np.diff(times[rows]) < 0
+    ranks = np.argsort(times[rows], kind="stable")
+    if back.mean() < _SHUFFLED and np.abs(ranks - np.arange(len(rows))).max() > 2:
+        raise ValueError(
+            f"{what} starts again at row {rows[back.argmax() + 1]}. If the table holds several "
+            "runs, give them as a list, one array a run. If it is one run, sort it by time."
+        )
+    rows = rows[ranks]
+    repeats = np.flatnonzero(np.diff(times[rows]) == 0)
+    if len(repeats):
+        first, second = sorted(rows[repeats[0] : repeats[0] + 2])
+        raise ValueError(
+            f"Row {second} of {what} repeats the value in row {first}. Drop or average repeated "
+            "rows, or give separate runs as a list."
+        )
+    return rows
+
+
+def even_step(times: HostArray) -> float | None:
+    """The step of a known, even grid; else None."""
+    if not concrete(times):
+        return None
+    steps = np.diff(times)
+    return float(steps.mean()) if np.ptp(steps) <= 1e-8 * steps[0] else None
+
+
+def gaps(times: np.ndarray) -> np.ndarray:
+    """Which steps are far longer than those around them. Random and log-spaced times have none."""
+    steps = np.diff(times)
+    long = steps > _GAP * steps.min(initial=np.inf)
+    if long.any():
+        nearby = sliding_window_view(np.pad(steps, 10, mode="reflect"), 21)[long]
+        long[long] = steps[long] > _GAP * np.partition(nearby, 17, axis=1)[:, 17]
+    return long

@@ -1,0 +1,59 @@
+"""What every derivative method offers."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+
+from jsindy.data import read_clock, read_table
+from jsindy.data.times import time_order
+from jsindy.tracing import HostArray, concrete, namespace
+
+
+class Derivative(eqx.Module):
+    """A way to differentiate samples along their first axis."""
+
+    @abc.abstractmethod
+    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+        """x, smoothed if the method smooths, and its derivatives up to `order`. Times increase."""
+
+    def samples_needed(self, order: int) -> int:
+        return order + 1
+
+    def __call__(self, x: Any, t: Any, order: int = 1) -> HostArray:
+        """The derivative of one run with no gaps. `t` is the times or the step."""
+        shape = np.shape(x) if concrete(x) else jnp.shape(x)
+        table = read_table(x if len(shape) < 3 else x.reshape(shape[0], -1), "x")
+        times = read_clock(t, shape[0]).times
+        if len(times) != shape[0] or shape[0] < self.samples_needed(order):
+            raise ValueError(
+                f"x has {shape[0]} rows and t {len(times)}. They must agree, and "
+                f"{type(self).__name__} needs {self.samples_needed(order)}."
+            )
+        rows = time_order(times) if concrete(times) else None
+        if rows is None:
+            result = self.jet(table.values, times, order)[-1]
+        else:
+            result = self.jet(table.values[rows], times[rows], order)[-1][np.argsort(rows)]
+        return result.reshape(shape).astype(table.dtype)
+
+
+class _Repeated(Derivative):
+    function: Callable[[Any, Any], Any]
+
+    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+        jet = [x]
+        for _ in range(order):
+            rate = self.function(jet[-1], t)
+            if np.shape(rate) != x.shape:
+                raise ValueError(f"The derivative has shape {np.shape(rate)}, but x has {x.shape}.")
+            jet.append(namespace(rate).asarray(rate))
+        return jet
+
+
+def as_derivative(method: Callable[[Any, Any], Any]) -> Derivative:
+    """Any callable `(x, t)` serves. Higher orders apply it repeatedly."""
+    return method if isinstance(method, Derivative) else _Repeated(method)

@@ -1,0 +1,63 @@
+"""Weights that differentiate the polynomial through, or fitted to, nearby samples."""
+
+import functools
+import math
+
+import numpy as np
+
+from jsindy.data.times import even_step
+from jsindy.tracing import HostArray, namespace
+
+
+def stencil(offsets: HostArray, order: int, degree: int) -> HostArray:
+    """Weights for the derivative at 0 of the least-squares polynomial on `offsets` (..., nodes)."""
+    xp = namespace(offsets)
+    reach = xp.abs(offsets).max(axis=-1, keepdims=True)
+    scaled = offsets / reach
+    powers = xp.stack([scaled**k for k in range(degree + 1)], axis=-2)
+    wanted = math.factorial(order) * xp.eye(degree + 1, dtype=offsets.dtype)[:, order, None]
+    if degree + 1 == offsets.shape[-1]:
+        return xp.linalg.solve(powers, wanted)[..., 0] / reach**order
+    q, r = xp.linalg.qr(powers.mT)
+    return (q * xp.linalg.solve(r.mT, wanted).mT).sum(axis=-1) / reach**order
+
+
+def _weights(t: HostArray, order: int, width: int, edge: int, spare: int) -> tuple[HostArray, ...]:
+    """Stencils for the first rows, the rows in between and the last rows."""
+    before, after, count = (width - 1) // 2, width // 2, len(t)
+    middle = np.arange(before, count - after)[:, None]
+    offsets = (
+        t[None, :edge] - t[:before, None],
+        t[middle + np.arange(-before, after + 1)] - t[middle],
+        t[None, count - edge :] - t[count - after :, None],
+    )
+    return tuple(stencil(nodes, order, nodes.shape[1] - 1 - spare) for nodes in offsets)
+
+
+@functools.cache
+def _even_weights(order: int, width: int, edge: int, spare: int) -> tuple[np.ndarray, ...]:
+    first, middle, last = _weights(np.arange(float(max(width, edge))), order, width, edge, spare)
+    return first, middle[:1], last
+
+
+def apply_stencil(
+    x: HostArray, t: HostArray, order: int, width: int, edge: int, spare: int = 0
+) -> HostArray:
+    """The derivative along the first axis, from `width` samples around each.
+
+    Where those do not fit it uses the first or last `edge` samples. The polynomials have `spare`
+    fewer coefficients than samples, so that a positive number smooths.
+    """
+    xp, step = namespace(x, t), even_step(t)
+    if step is None:
+        weights = _weights(t, order, width, edge, spare)
+    else:
+        weights = [part / step**order for part in _even_weights(order, width, edge, spare)]
+    first, middle, last = (part.astype(x.real.dtype) for part in weights)
+    table, inner = x.reshape(len(x), -1), len(x) - width + 1
+    parts = (
+        (first[:, :, None] * table[:edge]).sum(axis=1),
+        sum(middle[:, k, None] * table[k : k + inner] for k in range(width)),
+        (last[:, :, None] * table[len(x) - edge :]).sum(axis=1),
+    )
+    return xp.concatenate(parts).reshape(x.shape)

@@ -1,0 +1,109 @@
+"""Statuses in words: a single concrete call raises or warns with the cause and the remedy."""
+
+import warnings
+
+import numpy as np
+
+from jsindy.linalg import rank_tolerance
+from jsindy.model import Model
+from jsindy.problem import Problem
+from jsindy.solvers import Solver
+from jsindy.status import FLOAT64_HINT, FitError, FitWarning, Status, usable
+from jsindy.text import linear_combination
+from jsindy.tracing import concrete
+
+
+def check_counts(problem: Problem, solver: Solver) -> None:
+    """Refuse a sparse fit that has too few rows to tell its terms apart."""
+    rows, terms = problem.features.shape
+    if not solver.needs_more_rows_than_terms or rows > terms:
+        return
+    if problem.allowed is not None:
+        if not concrete(problem.allowed):
+            return
+        terms = np.reshape(problem.allowed, (-1, terms)).sum(axis=1).max()
+    if rows <= terms:
+        raise FitError(
+            f"There are {rows} rows for {terms} terms, and {type(solver).__name__} needs more "
+            "rows than terms. Use a smaller library or more data."
+        )
+
+
+def announce(problem: Problem, model: Model) -> Model:
+    """Raise if one concrete model is unusable, and warn if it stands with a caveat."""
+    if concrete(problem, model) and (status := Status(int(model.status))):
+        if not usable(status):
+            raise FitError(explain(problem, model, status))
+        warnings.warn(explain(problem, model, status), FitWarning, stacklevel=3)
+    return model
+
+
+def explain(problem: Problem, model: Model, status: Status) -> str:
+    match status:
+        case Status.NOT_CONVERGED:
+            return "The solver had not converged when it stopped. Raise its max_iter."
+        case Status.NOT_UNIQUE:
+            return _dependency(problem)
+        case Status.EMPTY_EQUATION:
+            empty = ~np.asarray(model.support).any(axis=1)
+            sides = ", ".join(np.array(problem.system.left_sides)[empty])
+            return (
+                f"No term is left in the equation for {sides}. Unless that state is constant, "
+                "lower the threshold if there is one, or add to the library."
+            )
+        case Status.NOT_FINITE:
+            return _not_finite(problem)
+        case Status.ILL_CONDITIONED:
+            dtype = problem.features.real.dtype
+            return (
+                f"The terms have condition number {np.linalg.cond(_unit_columns(problem)[0]):.1e}, "
+                f"too large for {dtype}. Use a smaller library, centre the states"
+                + (f", or {FLOAT64_HINT}." if dtype == np.float32 else ".")
+            )
+        case _:
+            return (
+                "This problem has no solution. Its constraints contradict each other or the "
+                "allowed terms, no row has weight, or total least squares met dependent terms. "
+                + _dependency(problem, otherwise="")
+            )
+
+
+def _column_names(problem: Problem) -> np.ndarray:
+    return np.resize(problem.terms, problem.features.shape[1])
+
+
+def _unit_columns(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    table = np.asarray(problem.table)[:, : problem.features.shape[1]]
+    factor = np.linalg.qr(table.astype(np.result_type(table, float)), mode="r")
+    lengths = np.linalg.norm(factor, axis=0)
+    lengths[lengths == 0] = 1
+    return factor / lengths, lengths
+
+
+def _dependency(problem: Problem, otherwise: str = "The terms are nearly dependent.") -> str:
+    (a, lengths), names = _unit_columns(problem), _column_names(problem)
+    tolerance = 4 * rank_tolerance(problem.features.dtype)
+    pivots = np.abs(np.diagonal(a))
+    weak = np.flatnonzero(np.pad(pivots, (0, len(names) - len(pivots))) < tolerance)
+    if not len(weak):
+        return otherwise
+    column = weak[0]
+    parts = np.linalg.lstsq(a[:, :column], a[:, column])[0]
+    parts = np.where(np.abs(parts) > 1e-3, parts, 0) * lengths[column] / lengths[:column]
+    single = problem.features.real.dtype == np.float32
+    return (
+        f"The terms have rank {np.linalg.matrix_rank(a, tolerance)} of {len(names)}: in these data "
+        f"{names[column]} = {linear_combination(parts, list(names[:column]))}, so other equations "
+        "fit as well. Drop a redundant state or term, or add a run that breaks the dependency."
+        + (f" If it holds only to float32's precision, {FLOAT64_HINT}." if single else "")
+    )
+
+
+def _not_finite(problem: Problem) -> str:
+    bad = np.argwhere(~np.isfinite(problem.table))
+    hint = f" If it overflows, rescale the data or {FLOAT64_HINT}."
+    if not len(bad):
+        return "The solver's answer is not finite." + hint
+    row, column = bad[0]
+    names = [*(f"term {name}" for name in _column_names(problem)), *problem.system.left_sides]
+    return f"The {names[column]} is not finite in row {row}: check its domain.{hint}"

@@ -1,0 +1,1 @@
+"""Ensembles, and what is done with them."""

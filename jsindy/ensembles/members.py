@@ -1,0 +1,93 @@
+"""Thousands of resampled fits in one call."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from jsindy import engine, factors, limits
+from jsindy.diagnosis import announce
+from jsindy.fitting import prepare
+from jsindy.model import Model
+from jsindy.problem import Problem
+from jsindy.resampling import Resampler, Rows
+from jsindy.solvers import Solver
+from jsindy.status import usable
+from jsindy.tracing import chunk_size, chunked_map, compiled, concrete
+
+T = TypeVar("T")
+
+
+def ensemble(
+    problem: Problem,
+    solver: Solver | None = None,
+    *,
+    key: PRNGKeyArray,
+    size: int = 1000,
+    resampler: Resampler | None = None,
+    chunk: int | None = None,
+) -> Model:
+    """Fit `size` resamples of the problem, and return a `Model` with a leading axis of members.
+
+    A member that fails has NaN coefficients and says why in its status. Member i is drawn by
+    `resampler.draw(jax.random.split(key, size)[i], problem)`.
+
+    Args:
+        problem: From `ode`, `weak` or another formulation.
+        solver: As in `fit`. With none, weak rows are whitened first, and intervals are calibrated.
+        key: A JAX random key. The same key gives the same members.
+        size: The number of members.
+        resampler: `Rows()` by default; or `Blocks`, `Runs` or `DropTerms`.
+        chunk: How many members are fitted at a time. It bounds memory and changes no result.
+    """
+    if size < 1 or size != int(size) or (chunk is not None and chunk < 1):
+        raise ValueError(f"size and chunk must be whole numbers from 1 up, not {size} and {chunk}.")
+    limits.check_numbers("The ensemble", "Use fewer members.", int(size), *problem.system.shape)
+    problem, solver = prepare(problem, solver)
+    models = _ensemble(problem, solver, resampler or Rows(), key, int(size), chunk)
+    if concrete(models) and not usable(np.asarray(models.status)).any():
+        announce(problem, models[0])
+    return models
+
+
+def over_members(
+    function: Callable[[Array | None, Array | None, Any], T],
+    problem: Problem,
+    resampler: Resampler,
+    key: PRNGKeyArray,
+    size: int,
+    chunk: int | None,
+    items: Any = None,
+) -> T:
+    """Map `function(row weights, term mask, item)` over the members that the key draws."""
+
+    def member(pair: tuple[PRNGKeyArray, Any]) -> T:
+        weights, offered = resampler.draw(pair[0], problem)
+        weights = None if weights is None else weights.astype(problem.features.real.dtype)
+        return function(weights, offered, pair[1])
+
+    columns, targets = problem.features.shape[1], problem.targets.shape[1]
+    footprint = max(factors.member_footprint(problem.table), targets * columns**2)
+    return chunked_map(member, (jax.random.split(key, size), items), chunk or chunk_size(footprint))
+
+
+@compiled
+def _ensemble(
+    problem: Problem,
+    solver: Solver,
+    resampler: Resampler,
+    key: PRNGKeyArray,
+    size: int,
+    chunk: int | None,
+) -> Model:
+    shared = factors.basis(problem.table)
+
+    def member(weights: Array | None, offered: Array | None, _: None) -> Model:
+        model = engine.fit_weighted(problem, solver, shared, weights, offered)
+        offered = jnp.ones(problem.system.shape, bool) & (True if offered is None else offered)
+        return model.replace(offered=offered, standard_errors=None)
+
+    return over_members(member, problem, resampler, key, size, chunk)

@@ -1,0 +1,91 @@
+"""What the formulations share: from samples of the variables to a problem."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jsindy import limits
+from jsindy.data import Record
+from jsindy.library import LibraryLike, Terms, as_library, polynomial
+from jsindy.linalg import peaks
+from jsindy.problem import Problem
+from jsindy.status import FitError
+from jsindy.system import System, primed
+from jsindy.text import linear_combination
+from jsindy.tracing import HostArray, concrete, namespace, precise
+
+
+def describe_system(
+    record: Record, library: LibraryLike | None, kind: Literal["ode", "map"], order: int = 1
+) -> System:
+    if order < 1 or order != int(order):
+        raise ValueError(f"order must be a whole number from 1 up, not {order}.")
+    library = polynomial(2) if library is None else as_library(library)
+    terms = library.bind((*primed(record.states, order), *record.inputs))
+    limits.check_numbers(
+        "The library's values", "Use fewer terms or samples.", sum(record.lengths), len(terms)
+    )
+    return System(terms, record.states, record.inputs, kind, order, record.time_unit)
+
+
+def check_inputs_are_free(system: System, values: HostArray, noise: HostArray = 0.0) -> None:
+    """Refuse an input that linear feedback sets, to within the states' `noise`."""
+    count = values.shape[1] - len(system.inputs)
+    if not system.inputs or not concrete(values, noise) or len(values) < 2 * count + 4:
+        return
+    centred = values - values.mean(axis=0)
+    states, inputs = centred[:, :count], centred[:, count:]
+    lengths = np.linalg.norm(states, axis=0) + 1e-300
+    gains = np.linalg.lstsq(states / lengths, inputs, rcond=1e-6)[0].T / lengths
+    left, spread = (inputs - states @ gains.T).std(axis=0), inputs.std(axis=0)
+    explained = np.sqrt(np.abs(gains) ** 2 @ np.resize(noise, count) ** 2)
+    bound = (left < 1e-5 * spread + 1.5 * explained) & (left < 0.3 * spread)
+    for i in np.flatnonzero(bound & (np.ptp(np.abs(inputs), axis=0) > 0))[:1]:
+        gain = np.where(np.abs(gains[i]) * lengths > 0.01 * np.linalg.norm(inputs[:, i]), gains[i], 0)
+        raise FitError(
+            f"The input {system.inputs[i]} is a function of the states: up to a constant it is "
+            f"{linear_combination(gain, system.terms.variables[:count])}. So its effect cannot be "
+            "told from the plant's own. Add an independent signal to it, or leave it out."
+        )
+
+
+@precise
+def _evaluate(terms: Terms, values: Array) -> tuple[Array, Array]:
+    return terms(values), peaks(values)
+
+
+_evaluate = jax.jit(_evaluate, static_argnums=0)
+
+
+def sample_rows(
+    record: Record, system: System, values: Sequence[HostArray], targets: Sequence[HostArray]
+) -> Problem:
+    """One row a sample, given each segment's variables and targets."""
+    xp = namespace(values, targets)
+    runs = np.unique([segment.run for segment in record.segments], return_inverse=True)[1]
+    groups = np.repeat(runs.astype(np.int32), [len(part) for part in values])
+    table, target = xp.concatenate(values), xp.concatenate(targets)
+    check_inputs_are_free(system, table)
+    dtype = record.dtype
+    if xp.iscomplexobj(table) or xp.iscomplexobj(target):
+        dtype = np.result_type(dtype, np.complex64)
+    weights = None
+    if xp is jnp:
+        # Traced rows cannot be removed, so those that touch a missing value get no weight.
+        known = ~jnp.isnan(jnp.hstack([table, target])).any(axis=1, keepdims=True)
+        table, target = jnp.where(known, table, table[known.argmax()]), jnp.where(known, target, 0)
+        weights = known[:, 0].astype(np.finfo(dtype).dtype)
+    features, magnitudes = _evaluate(system.terms, table.astype(dtype))
+    return Problem(
+        features,
+        jax.device_put(target.astype(dtype)),
+        system,
+        weights,
+        jax.device_put(groups) if runs.max() else None,
+        int(runs.max()) + 1,
+        magnitudes=magnitudes,
+    )

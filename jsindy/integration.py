@@ -1,0 +1,111 @@
+"""One run of one model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from jsindy.model import Model
+from jsindy.status import Status
+
+Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples or constants
+
+
+class Settings(eqx.Module):
+    rtol: Array
+    atol: Array | None
+    bound: Array
+    solver: Any
+    max_steps: int = eqx.field(static=True)
+
+
+def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | None]:
+    if callable(inputs):
+        return inputs
+    if inputs is None or inputs.ndim == 1:
+        return lambda time: inputs
+    sign = jnp.where(times[-1] < times[0], -1, 1)
+    return lambda time: jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
+
+
+def vector_field(model: Model, inputs: Inputs, times: Array) -> Callable[[Array, Array, Any], Array]:
+    """The model as a first-order system in the states and their lower derivatives."""
+    input_at = _input_function(inputs, times)
+
+    def field(time: Array, state: Array, args: Any) -> Array:
+        u = input_at(time)
+        features = model.system.terms(state if u is None else jnp.concatenate([state, u]))
+        # A term that the model does not use may be undefined where the run goes.
+        terms = jnp.where(model.coefficients != 0, features, jnp.nan_to_num(features))
+        return jnp.concatenate([state[len(model.names) :], (model.coefficients * terms).sum(axis=1)])
+
+    return field
+
+
+def _sizes(model: Model, start: Array) -> Array:
+    size = jnp.abs(lax.stop_gradient(start))
+    if model.magnitudes is not None:
+        return jnp.maximum(size, model.magnitudes[: len(start)].astype(size.dtype))
+    return jnp.where(size > 0, size, jnp.where(size.max() > 0, size.max(), 1))
+
+
+def advance(
+    model: Model, start: Array, times: Array, inputs: Inputs, settings: Settings
+) -> tuple[Array, Array]:
+    """The states at the times, NaN from where the run stops, and its status."""
+    sound = jnp.isfinite(model.coefficients).all() & jnp.isfinite(start).all()
+    # A failed member runs as x' = 0, so that it costs its batch no steps.
+    model = model.replace(coefficients=jnp.where(sound, model.coefficients, 0))
+    start = jnp.where(sound, start, 0)
+    field, size = vector_field(model, inputs, times), _sizes(model, start)
+    limit = settings.bound.astype(size.dtype) * size
+    if model.magnitudes is None:
+        limit = jnp.maximum(limit.max(), settings.bound.astype(size.dtype))
+    if model.system.kind == "map":
+        states = lax.scan(lambda x, time: (field(time, x, None), x), start, times)[1]
+        out_of_steps = False
+    else:
+        sampled = isinstance(inputs, jax.Array) and inputs.ndim == 2
+        states, out_of_steps = _integrate(field, start, times, size, limit, sampled, settings)
+    inside = (jnp.abs(states) <= limit).all(axis=1)
+    reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
+    stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
+    status = jnp.where(sound, jnp.where(inside.all(), Status.OK.value, stop), Status.NOT_FINITE.value)
+    return jnp.where(reached[:, None] & sound, states, jnp.nan), status.astype(jnp.int32)
+
+
+def _integrate(
+    field: Callable[[Array, Array, Any], Array],
+    start: Array,
+    times: Array,
+    size: Array,
+    limit: Array,
+    sampled: bool,
+    settings: Settings,
+) -> tuple[Array, Array]:
+    import diffrax  # It takes most of a second, which a fit should not pay.
+
+    rtol = settings.rtol.astype(size.dtype)
+    atol = rtol * size / 100 if settings.atol is None else settings.atol.astype(size.dtype)
+    controller = diffrax.PIDController(rtol, atol)
+    if sampled:
+        # Stepping on every sample keeps a short pulse from being stepped over.
+        controller = diffrax.ClipStepSizeController(controller, step_ts=times)
+    solution = diffrax.diffeqsolve(
+        diffrax.ODETerm(field),
+        settings.solver or diffrax.Tsit5(),
+        times[0],
+        times[-1],
+        None,
+        start,
+        saveat=diffrax.SaveAt(ts=times),
+        stepsize_controller=controller,
+        event=diffrax.Event(lambda t, y, args, **_: ~(jnp.abs(y) <= limit).all()),
+        max_steps=settings.max_steps,
+        throw=False,
+    )
+    return solution.ys, solution.result == diffrax.RESULTS.max_steps_reached

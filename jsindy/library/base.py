@@ -1,0 +1,138 @@
+"""Libraries, and the ways to combine them."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from jsindy import limits
+from jsindy.data import working_dtype
+from jsindy.library.terms import Custom, Factor, Term, Terms
+
+Variables = tuple[str, ...]
+
+
+class Library(abc.ABC):
+    """Candidate terms. The variables' names and number come from the data.
+
+    `a + b` joins two libraries without repeats, and `a * b` takes all products of their terms.
+    """
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_static(cls)
+
+    @abc.abstractmethod
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        """The terms over these variables, in order."""
+
+    def bind(self, variables: Sequence[str]) -> Terms:
+        """The terms over these variables, each once, ready to evaluate."""
+        return _bind(self, tuple(variables))
+
+    def __call__(self, x: ArrayLike, names: Sequence[str] | None = None) -> Array:
+        """The terms' values at one sample, or at each of many."""
+        x = jnp.atleast_1d(jnp.asarray(x))
+        terms = self.bind(names or [f"x{i}" for i in range(x.shape[-1])])
+        return terms(x.astype(working_dtype(x.dtype)))
+
+    def __add__(self, other: "LibraryLike") -> "Library":
+        return _Join(self, as_library(other))
+
+    def __radd__(self, other: "LibraryLike") -> "Library":
+        return as_library(other) + self
+
+    def __mul__(self, other: "LibraryLike") -> "Library":
+        return _Product(self, as_library(other))
+
+    def __rmul__(self, other: "LibraryLike") -> "Library":
+        return as_library(other) * self
+
+    def on(self, *variables: str) -> "Library":
+        """This library over the named variables alone."""
+        return _Limited(self, variables)
+
+
+LibraryLike = Library | Mapping[str, Callable[[Any], Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Listed(Library):
+    members: tuple[Term, ...]
+
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        return self.members
+
+
+def custom(terms: Mapping[str, Callable[[Any], Any]]) -> Library:
+    """Terms of your own, by name: `{"x z": lambda s: s.x * s.z}`.
+
+    Each function takes one sample and reads variables as `s.x`, `s["x'"]` or `s[0]`. The dict
+    itself is accepted wherever a library is. Keep the same functions to avoid recompiling.
+    """
+    return Listed(tuple(Term.of([Custom(name, function)]) for name, function in terms.items()))
+
+
+def as_library(library: LibraryLike) -> Library:
+    if not isinstance(library, Library | Mapping):
+        raise TypeError(
+            f"Expected a library, such as js.library.polynomial(2), or a dict of name to "
+            f"function, not {library!r}."
+        )
+    return library if isinstance(library, Library) else custom(library)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Join(Library):
+    left: Library
+    right: Library
+
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        return [*self.left.expand(variables), *self.right.expand(variables)]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Product(Library):
+    left: Library
+    right: Library
+
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        left, right = list(self.left.expand(variables)), list(self.right.expand(variables))
+        limits.check_terms(len(left) * len(right))
+        return [Term.of(a.factors + b.factors) for a in left for b in right]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Limited(Library):
+    library: Library
+    variables: Variables
+
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        if unknown := [name for name in self.variables if name not in variables]:
+            raise ValueError(f"The library is on {unknown}, but the variables are {variables}.")
+        return self.library.expand(self.variables)
+
+
+@functools.lru_cache(maxsize=256)
+def _bind(library: Library, variables: Variables) -> Terms:
+    if len(set(variables)) < len(variables):
+        raise ValueError(f"Each variable needs a name of its own, but they are {variables}.")
+    place: dict[Factor, int] = {name: i for i, name in enumerate(variables)}
+    by_factors: dict[frozenset[tuple[Factor, int]], Term] = {}
+    for term in library.expand(variables):
+        powers = tuple(sorted(term.powers, key=lambda pair: place.get(pair[0], len(place))))
+        by_factors.setdefault(frozenset(powers), Term(powers))
+    by_name: dict[str, Term] = {}
+    for term in by_factors.values():
+        first = by_name.setdefault(term.name, term)
+        # A custom term that takes another's name is trusted to be that term.
+        if first != term and not any(isinstance(f, Custom) for f in first.factors + term.factors):
+            raise ValueError(f"Two terms are named {term.name!r}. Rename one of {variables}.")
+    if not by_name:
+        raise ValueError(f"The library has no terms over {variables}.")
+    limits.check_terms(len(by_name))
+    return Terms(variables, tuple(by_name.values()))

@@ -1,0 +1,158 @@
+"""Terms as products of powers of factors, so that they can be named, multiplied and exported."""
+
+import dataclasses
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Inexact
+
+
+class Sample:
+    """One sample, as a custom term sees it: `s.x`, `s["θ (rad)"]` or `s[0]`."""
+
+    def __init__(self, names: tuple[str, ...], values: Array) -> None:
+        self.__names, self.__values = names, values
+
+    def __getitem__(self, key: str | int) -> Array:
+        if isinstance(key, str) and key not in self.__names:
+            raise ValueError(f"A term uses {key!r}, but the variables are {self.__names}.")
+        return self.__values[self.__names.index(key) if isinstance(key, str) else key]
+
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self[name]
+
+
+def _chebyshev(degree: int, x: Array) -> Array:
+    previous, current = jnp.ones_like(x), x
+    for _ in range(degree - 1):
+        previous, current = current, 2 * x * current - previous
+    return current
+
+
+# For each built-in function of an integer k and a variable x: its name and its value.
+BUILT_IN: dict[str, tuple[str, Callable[[int, Array], Array]]] = {
+    "sin": ("sin({k} {x})", lambda k, x: jnp.sin(k * x)),
+    "cos": ("cos({k} {x})", lambda k, x: jnp.cos(k * x)),
+    "chebyshev": ("T{k}({x})", _chebyshev),
+    "conj": ("conj({x})", lambda k, x: jnp.conj(x)),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class BuiltIn:
+    function: str
+    k: int
+    variable: str
+
+    @property
+    def name(self) -> str:
+        return BUILT_IN[self.function][0].format(k=self.k, x=self.variable)
+
+    def __call__(self, sample: Sample) -> Array:
+        return BUILT_IN[self.function][1](self.k, sample[self.variable])
+
+
+@dataclasses.dataclass(frozen=True)
+class Custom:
+    """A user's function: of the sample, or of the named `arguments` where there are any."""
+
+    label: str
+    function: Callable[..., Any]
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}({', '.join(self.arguments)})" if self.arguments else self.label
+
+    def __call__(self, sample: Sample) -> Array:
+        try:
+            value = jnp.asarray(self.function(*([sample[v] for v in self.arguments] or [sample])))
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise TypeError(
+                f"The term {self.name!r} cannot be traced. Write it with jax.numpy in place of "
+                "numpy or math, and jnp.where in place of `if`."
+            ) from error
+        if value.shape != ():
+            raise ValueError(f"The term {self.name!r} gives shape {value.shape} for one sample.")
+        return value
+
+
+Factor = str | BuiltIn | Custom  # a string is a variable
+
+
+@dataclasses.dataclass(frozen=True)
+class Term:
+    powers: tuple[tuple[Factor, int], ...]
+
+    @staticmethod
+    def of(factors: Iterable[Factor]) -> "Term":
+        return Term(tuple(Counter(factors).items()))
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """Each factor as often as its power."""
+        return tuple(factor for factor, power in self.powers for _ in range(power))
+
+    @property
+    def name(self) -> str:
+        def show(factor: Factor, power: int) -> str:
+            text = factor if isinstance(factor, str) else factor.name
+            outside = re.sub(r"\(.*\)", "", text)
+            loose = "+-/ ^*" if power > 1 else "+-/" if len(self.powers) > 1 else ""
+            if isinstance(factor, Custom) and set(outside) & set(loose):
+                text = f"({text})"
+            return text if power == 1 else f"{text}^{power}"
+
+        return " ".join(show(*pair) for pair in self.powers) or "1"
+
+
+@dataclasses.dataclass(frozen=True)
+class Terms:
+    """A library bound to named variables."""
+
+    variables: tuple[str, ...]
+    members: tuple[Term, ...]
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.variables, self.members))
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(term.name for term in self.members)
+
+    @functools.cached_property
+    def _recipe(self) -> tuple[list[BuiltIn | Custom], np.ndarray]:
+        """The functions, and each term's factors as places in [1, variables, functions]."""
+        used = dict.fromkeys(factor for term in self.members for factor in term.factors)
+        functions = [factor for factor in used if not isinstance(factor, str)]
+        place = {factor: i + 1 for i, factor in enumerate([*self.variables, *functions])}
+        places = np.zeros((max(1, *(len(term.factors) for term in self.members)), len(self)), int)
+        for column, term in enumerate(self.members):
+            places[: len(term.factors), column] = [place[factor] for factor in term.factors]
+        return functions, places
+
+    def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
+        functions, places = self._recipe
+
+        def one(sample: Array) -> Array:
+            named = Sample(self.variables, sample)
+            extra = [function(named).astype(sample.dtype)[None] for function in functions]
+            factors = jnp.concatenate([jnp.ones(1, sample.dtype), sample, *extra])
+            return functools.reduce(jnp.multiply, (factors[row] for row in places))
+
+        return jnp.vectorize(one, signature="(v)->(p)")(values)

@@ -1,0 +1,74 @@
+"""The regression that every formulation ends in."""
+
+import dataclasses
+from typing import Any, Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Inexact, Int
+
+from jsindy.system import System
+
+
+class Problem(eqx.Module):
+    """Rows for `features @ coefficients.T ≈ targets`, and what they mean.
+
+    Where rows couple the equations, as after whitening, there is one target, and a column for
+    each term of each equation.
+
+    Attributes:
+        features: The terms' values.
+        targets: What the terms should add up to.
+        system: The names of the equations and terms, and any prior knowledge.
+        weights: What each row's squared residual counts for; None for 1 each.
+        groups: The run that each row comes from, counted from 0.
+        runs: How many runs there are.
+        allowed: The terms that each equation may use; None for all.
+        magnitudes: The typical size of each of the library's variables.
+        variance: The noise variance of a row of each target, where it is known.
+        guess: Terms near the best set, from which a search may start.
+    """
+
+    features: Inexact[Array, "rows columns"]
+    targets: Inexact[Array, "rows targets"]
+    system: System = eqx.field(static=True)
+    weights: Float[Array, " rows"] | None = None
+    groups: Int[Array, " rows"] | None = None
+    runs: int = eqx.field(static=True, default=1)
+    allowed: Bool[Array, "equations terms"] | None = None
+    magnitudes: Float[Array, " variables"] | None = None
+    variance: Float[Array, " targets"] | None = None
+    guess: Bool[Array, "equations terms"] | None = None
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.system.terms.names
+
+    @property
+    def row_weights(self) -> Float[Array, " rows"]:
+        ones = jnp.ones(len(self.features), self.features.real.dtype)
+        return ones if self.weights is None else self.weights.astype(ones.dtype)
+
+    @property
+    def table(self) -> Inexact[Array, "rows columns+targets"]:
+        """[Θ Y], with each row times the root of its weight."""
+        table = jnp.concatenate([self.features, self.targets], axis=1)
+        return table if self.weights is None else weighted(table, self.row_weights)
+
+    def residuals(self, coefficients: Array) -> Inexact[Array, "rows targets"]:
+        return self.targets - self.features @ coefficients.reshape(self.targets.shape[1], -1).T
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some attributes changed, such as `weights=`."""
+        return dataclasses.replace(self, **changes)
+
+    def restrict(self, allowed: Bool[Array, "#equations terms"]) -> Self:
+        """A copy that may use only these of its terms."""
+        allowed = jnp.broadcast_to(allowed, self.system.shape)
+        return self.replace(allowed=allowed if self.allowed is None else allowed & self.allowed)
+
+
+def weighted(table: Inexact[Array, "rows n"], weights: Float[Array, " rows"]) -> Array:
+    """Each row times the root of its weight. A row of weight zero may hold anything."""
+    used = (weights != 0)[:, None]
+    return jnp.where(used, table, 0) * jnp.sqrt(jnp.where(used, weights[:, None], 1))

@@ -1,0 +1,121 @@
+"""What a solver sees: a problem's rows, reduced to a small triangular factor."""
+
+import dataclasses
+from typing import Any, Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
+
+from jsindy.linalg import column_norms, squared
+from jsindy.problem import Problem
+from jsindy.system import dense
+
+
+class Reduced(eqx.Module):
+    """A few rows with the same sums of squares and products as all of a problem's rows.
+
+    Solve it as you would the whole problem: ‖features @ ξ − target‖ is the same for every ξ.
+
+    Attributes:
+        features: The terms, in the user's units.
+        targets: The targets, residual included.
+        allowed: The mask of usable terms; one row where all targets share it.
+        rows: How many rows it stands for.
+        shape: (equations, terms). Coupled equations are one target with all their columns.
+        required: Terms that must not be dropped.
+        signs: 1 or −1 where a coefficient's sign is known, else 0.
+        equalities: C and d of Cξ = d.
+        variance: The noise variance of a row of each target, where it is known.
+        guess: Terms from which a search may start.
+    """
+
+    features: Inexact[Array, "m columns"]
+    targets: Inexact[Array, "m targets"]
+    allowed: Bool[Array, "#targets columns"]
+    rows: Float[Array, ""]
+    shape: tuple[int, int] = eqx.field(static=True)
+    required: Bool[Array, "targets columns"]
+    signs: Float[Array, "targets columns"] | None = None
+    equalities: tuple[Inexact[Array, "q columns"], Inexact[Array, " q"]] | None = None
+    variance: Float[Array, " targets"] | None = None
+    guess: Bool[Array, "targets columns"] | None = None
+
+    @property
+    def scale(self) -> Float[Array, " columns"]:
+        """The columns' lengths, as constants for conditioning."""
+        return lax.stop_gradient(column_norms(self.features))
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def cast(self, value: ArrayLike) -> Float[Array, "..."]:
+        """A hyperparameter in the data's precision."""
+        return jnp.asarray(value, self.features.real.dtype)
+
+    def per_coefficient(self, value: ArrayLike) -> Float[Array, "targets columns"]:
+        """A number, or an array that broadcasts to (equations, terms), laid out as a solution."""
+        return jnp.broadcast_to(self.cast(value), self.shape).reshape(self.required.shape)
+
+    def squared_residuals(self, coefficients: Array) -> Float[Array, " targets"]:
+        return squared(self.targets - self.features @ coefficients.T).sum(axis=0)
+
+    def stack(self, features: Array, targets: Array | None = None) -> Self:
+        """With further rows, which is how a quadratic penalty enters."""
+        blank = jnp.zeros((len(features), self.targets.shape[1]), self.targets.dtype)
+        return self.replace(
+            features=jnp.concatenate([self.features, features]),
+            targets=jnp.concatenate([self.targets, blank if targets is None else targets]),
+        )
+
+    def with_ridge(self, ridge: ArrayLike) -> Self:
+        """With the penalty ridge × ‖ξ‖²."""
+        identity = jnp.eye(self.features.shape[1], dtype=self.features.dtype)
+        return self.stack(jnp.sqrt(self.cast(ridge)) * identity)
+
+    def normalised(self) -> tuple[Self, Float[Array, "targets columns"]]:
+        """With columns and targets of length 1, and what turns its solution into the user's."""
+        columns, targets = column_norms(self.features), column_norms(self.targets)
+        units = targets[:, None] / columns
+        equalities = self.equalities and (self.equalities[0] * units, self.equalities[1])
+        features, targets = self.features / columns, self.targets / targets
+        return self.replace(features=features, targets=targets, equalities=equalities), units
+
+
+def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None = None) -> Reduced:
+    """The reduced problem, given the triangular factor of [Θ Y] and a member's mask of terms.
+
+    Terms of fixed value move to the targets' side.
+    """
+    prior, shape, columns = problem.system.prior, problem.system.shape, problem.features.shape[1]
+    features, targets, variance = factor[:, :columns], factor[:, columns:], problem.variance
+    if prior.equalities and targets.shape[1] > 1:
+        features = jnp.kron(jnp.eye(shape[0], dtype=factor.dtype), features)
+        targets = targets.T.reshape(-1, 1)
+        rows, variance = rows * shape[0], None if variance is None else variance.mean(keepdims=True)
+
+    def laid_out(table: ArrayLike, dtype: Any) -> Array:
+        return jnp.broadcast_to(jnp.asarray(table, dtype), shape).reshape(targets.shape[1], -1)
+
+    allowed = jnp.ones((1, shape[1]), bool)
+    for mask in (offered, problem.allowed, ~prior.is_fixed(shape) if prior.fixed else None):
+        allowed = allowed if mask is None else allowed & mask
+    if prior.fixed:
+        targets -= features @ laid_out(dense(prior.fixed, shape), factor.dtype).T
+    equalities = None
+    if prior.equalities:
+        matrix, totals = prior.equality_system(shape)
+        equalities = jnp.asarray(matrix, factor.dtype), jnp.asarray(totals, factor.dtype)
+    return Reduced(
+        features,
+        targets,
+        allowed if features.shape[1] == shape[1] else laid_out(allowed, bool),
+        rows,
+        shape,
+        laid_out(dense(prior.kept, shape), bool),
+        laid_out(dense(prior.signs, shape), factor.real.dtype) if prior.signs else None,
+        equalities,
+        variance,
+        None if problem.guess is None else laid_out(problem.guess, bool),
+    )

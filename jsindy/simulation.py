@@ -1,0 +1,142 @@
+"""Run models forward in time: one, an ensemble, or a batch of starts."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
+
+from jsindy import limits
+from jsindy.data import named_columns, read_clock
+from jsindy.integration import Settings, advance
+from jsindy.model import Model
+from jsindy.status import FitWarning, Status
+from jsindy.system import primed
+from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, hyperparameter, namespace
+
+
+class Run(eqx.Module):
+    """Simulated trajectories. The leading axes are the model's, then the starts'.
+
+    Attributes:
+        states: NaN from where a run stopped. At a higher order, derivatives follow the states.
+        status: A `Status` code for each run.
+        t: The times, counted from the first.
+    """
+
+    states: Inexact[Array, "*batch time state"]
+    status: Int[Array, "*batch"]
+    t: Array
+
+    @property
+    def ok(self) -> Bool[Array, "*batch"]:
+        """Whether each run reached the last time."""
+        return self.status == Status.OK.value
+
+
+def simulate(
+    model: Model,
+    x0: ArrayLike,
+    t: Any,
+    *,
+    u: Any = None,
+    solver: Any = None,
+    rtol: ArrayLike | None = None,
+    atol: ArrayLike | None = None,
+    bound: ArrayLike = 1e6,
+    max_steps: int | None = None,
+) -> Run:
+    """Run every model from every start. It is differentiable in the coefficients and the starts.
+
+    A run that blows up stops alone, with a status. A single concrete run also warns.
+
+    Args:
+        model: One model, an ensemble or a sweep.
+        x0: The state at the first time, or a batch of them. At a higher order it holds the
+            states, then their derivatives.
+        t: The times to return. For a map, the number of states, `x0` included.
+        u: Inputs: a row for each time, joined by straight lines; constants; or a function of time.
+        solver: A diffrax solver; `Tsit5` by default. Try `diffrax.Kvaerno5()` on stiff equations.
+        rtol: The relative tolerance; by default 1e-6 in float32 and 1e-8 in float64.
+        atol: The absolute tolerance; by default `rtol` times a hundredth of each state's size.
+        bound: A run has diverged once a state passes this many times its size, which is the
+            largest value that it has in the data or the start.
+        max_steps: The most steps of a run; by default 16,384 and 16 more for each time.
+    """
+    system = model.system
+    if system.kind not in ("ode", "map"):
+        raise ValueError(f"simulate runs ODEs and maps, not a {system.kind} model.")
+    starts = named_columns(x0, primed(system.states, system.order))
+    clock = read_clock(np.arange(t) if system.kind == "map" and np.ndim(t) == 0 else t, None)
+    if concrete(clock.times) and abs(np.sign(np.diff(clock.times)).sum()) != len(clock.times) - 1:
+        raise ValueError("The times must all increase, or all decrease.")
+    shape = (*model.shape, *starts.shape[:-1], len(clock.times), starts.shape[-1])
+    limits.check_numbers("The trajectories", "Ask for fewer times or members.", *shape)
+    if rtol is None:
+        rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
+    settings = Settings(
+        hyperparameter("rtol", rtol),
+        None if atol is None else hyperparameter("atol", atol),
+        hyperparameter("bound", bound, low=1),
+        solver,
+        max_steps or 16_384 + 16 * len(clock.times),
+    )
+    inputs = _read_inputs(u, system.inputs, len(clock.times))
+    run = _simulate(model, starts, clock.times, namespace(clock).asarray(clock.origin), inputs, settings)
+    if run.status.ndim == 0 and concrete(run) and int(run.status):
+        warnings.warn(_stop_message(run, clock.origin), FitWarning, stacklevel=2)
+    return run
+
+
+def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
+    if (u is None) == bool(names):
+        raise ValueError(f"This model's inputs are {names}; give `u` to match.")
+    if u is None or callable(u):
+        return u
+    values = named_columns(u, names)
+    if values.ndim > 1 and values.shape[:-1] != (times,):
+        raise ValueError(f"u has shape {values.shape} for {times} times.")
+    if concrete(values) and np.isnan(values).any():
+        raise ValueError(f"u is missing a value in row {np.argwhere(np.isnan(values))[0, 0]}.")
+    return values
+
+
+def _stop_message(run: Run, origin: float) -> str:
+    reached = np.isfinite(run.states).all(axis=1).sum()
+    where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
+    return {
+        Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
+        Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or if the equations "
+        "are stiff pass solver=diffrax.Kvaerno5().",
+    }.get(Status(int(run.status)), "The model or the start is not finite.")
+
+
+@compiled
+def _simulate(
+    model: Model, starts: Array, times: Array, origin: Array, u: Any, settings: Settings
+) -> Run:
+    dtype = jnp.result_type(model.coefficients, 1j if jnp.iscomplexobj(starts) else 1.0)
+    times = times.astype(jnp.finfo(dtype).dtype)
+    inputs: Callable[[Array], Array] | Array | None = u
+    if callable(u):
+        inputs = lambda time: jnp.atleast_1d(jnp.asarray(u(time + origin), dtype))  # noqa: E731
+    elif u is not None:
+        inputs = u.astype(dtype)
+    members, flat = model.flattened(), starts.reshape(-1, starts.shape[-1]).astype(dtype)
+
+    def one(index: Array) -> tuple[Array, Array]:
+        member = jax.tree.map(lambda leaf: leaf[index // len(flat)], members)
+        return advance(member, flat[index % len(flat)], times, inputs, settings)
+
+    count = members.shape[0] * len(flat)
+    if count == 1:
+        states, status = one(jnp.array(0))
+    else:
+        chunk = chunk_size(len(times) * flat.shape[1])
+        states, status = chunked_map(one, jnp.arange(count), chunk)
+    batch = (*model.shape, *starts.shape[:-1])
+    return Run(states.reshape(*batch, len(times), -1), status.reshape(batch), times)

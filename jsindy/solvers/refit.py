@@ -1,0 +1,92 @@
+"""Least squares on chosen terms, under whatever is known of the coefficients."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jsindy.linalg import Fit, column_norms, masked_lstsq
+from jsindy.reduced import Reduced
+from jsindy.solvers import equalities as linear
+from jsindy.solvers.active_set import active_set
+from jsindy.solvers.base import Solution
+from jsindy.status import Status, flag
+
+_WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
+
+
+def refit(
+    reduced: Reduced,
+    support: Bool[Array, "targets columns"] | None = None,
+    l1: Float[Array, "targets columns"] | None = None,
+) -> Solution:
+    """Minimise ½‖Θξ − y‖² + Σ l1ⱼ|ξⱼ| on `support`, which defaults to all allowed terms.
+
+    Required terms join the support, and known signs and equalities hold. A term that depends on
+    earlier ones gets a zero, with the status NOT_UNIQUE. The result is differentiable.
+    """
+    scale, layout = reduced.scale, reduced.required.shape
+    a, mask = reduced.features / scale, reduced.allowed
+    if support is not None:
+        mask = (support | reduced.required) & mask
+    equalities = reduced.equalities and linear.rescale(reduced.equalities, scale)
+    if equalities:
+        mask |= linear.needed_terms(equalities, mask[0]) & reduced.allowed
+
+    def solve(a: Array, b: Array, mask: Array, tilt: Array | None) -> Fit:
+        if equalities:
+            return linear.equality_lstsq(a, b, mask, tilt, equalities)
+        return masked_lstsq(a, b, mask, tilt, support is not None or tilt is not None)
+
+    def one_target(b: Array, mask: Array, signs: Array, l1: Array) -> tuple[Fit, Array]:
+        if not bounded:
+            fit = solve(a, b[:, None], mask, None)
+            return fit, flag(fit.kept != mask, Status.NOT_UNIQUE)
+        a0, b0, l0 = lax.stop_gradient((a, b, l1))
+
+        def descent(active: Array, tilt: Array, coefficients: Array) -> Array:
+            slope = a0.T @ (b0 - a0 @ coefficients) - tilt * active
+            return linear.free_gradient(equalities, active, slope) if equalities else slope
+
+        start = (equalities[0] != 0).any(axis=0) if equalities else jnp.zeros_like(mask)
+        found = active_set(
+            lambda active, tilt: solve(a0, b0[:, None], active, tilt),
+            descent,
+            mask,
+            start,
+            signs,
+            l0,
+            column_norms(b0[:, None])[0],
+        )
+        fit = solve(a, b[:, None], found.active, l1 * found.direction)
+        return fit, flag(~found.done, Status.NOT_CONVERGED)
+
+    bounded = reduced.signs is not None or l1 is not None
+    if bounded and jnp.iscomplexobj(a):
+        raise ValueError("Signs and L1 penalties need real data, but these are complex.")
+    if len(mask) == 1 and not bounded:
+        fit = solve(a, reduced.targets, mask[0], None)
+        status = flag(fit.kept != mask[0], Status.NOT_UNIQUE)
+    else:
+        zeros = jnp.zeros(layout, scale.dtype)
+        fit, statuses = jax.vmap(one_target)(
+            reduced.targets.T,
+            jnp.broadcast_to(mask, layout),
+            zeros if reduced.signs is None else reduced.signs,
+            zeros if l1 is None else l1 / scale,
+        )
+        status = statuses.max()
+    coefficients = fit.coefficients.reshape(layout)
+    if equalities:
+        coefficients = linear.project(equalities, coefficients[0] != 0, coefficients[0])[None]
+        unmet = linear.violated(equalities, coefficients[0])
+        status = jnp.maximum(status, flag(unmet, Status.NO_SOLUTION))
+    # On unit columns the spread is within a factor √terms of the condition number.
+    rounding = fit.spread * jnp.finfo(scale.dtype).eps
+    status = jnp.maximum(status, flag(rounding > _WORST_ROUNDING, Status.ILL_CONDITIONED))
+    return Solution(coefficients / scale, status, jnp.broadcast_to(fit.spread / scale, layout), True)
+
+
+def carried(status: Array) -> Array:
+    """What an intermediate solve's status says of the final answer."""
+    return flag(status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)

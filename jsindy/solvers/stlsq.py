@@ -1,0 +1,73 @@
+"""Sequentially thresholded least squares (Brunton, Proctor and Kutz, 2016)."""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike
+
+from jsindy.reduced import Reduced
+from jsindy.solvers.base import Solution
+from jsindy.solvers.refit import carried, refit
+from jsindy.solvers.thresholding import Thresholding
+from jsindy.status import Status, flag
+from jsindy.tracing import concrete, hyperparameter, unless_differentiated
+
+
+class STLSQ(Thresholding):
+    """Minimise ‖y − Θξ‖² + ridge‖ξ‖², drop the terms with |ξ| < threshold, and repeat.
+
+    Args:
+        threshold: In the user's units. A number, or an array over (equations, terms).
+        ridge: The L2 penalty while terms are chosen.
+        unbias: Whether to finish with plain least squares on the chosen terms.
+        relative: Whether to work on columns and targets of length 1. The threshold then applies to
+            |ξⱼ|‖Θⱼ‖/‖y‖, a term's share of its equation, which has no units.
+        max_iter: The most rounds of thresholding.
+    """
+
+    threshold: Array
+    ridge: Array | None
+    unbias: bool = eqx.field(static=True)
+    relative: bool = eqx.field(static=True)
+    max_iter: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        threshold: ArrayLike,
+        ridge: ArrayLike = 0.0,
+        *,
+        unbias: bool = True,
+        relative: bool = False,
+        max_iter: int = 100,
+    ) -> None:
+        self.threshold = hyperparameter("threshold", threshold)
+        ridge = hyperparameter("ridge", ridge)
+        self.ridge = None if concrete(ridge) and not ridge.any() else ridge
+        self.unbias, self.relative, self.max_iter = unbias, relative, max_iter
+
+    def solve_in_units(self, reduced: Reduced) -> Solution:
+        penalised = reduced if self.ridge is None else reduced.with_ridge(self.ridge)
+        frozen, threshold = lax.stop_gradient((penalised, reduced.per_coefficient(self.threshold)))
+
+        def large(found: Solution) -> Array:
+            return (jnp.abs(found.coefficients) >= threshold) & (found.coefficients != 0)
+
+        def step(state: tuple[Solution, Array, Array, Array]) -> tuple[Solution, Array, Array, Array]:
+            found, support, _, count = state
+            support &= large(found)
+            found = refit(frozen, support)
+            return found, support, (support & ~large(found)).any(), count + 1
+
+        first = refit(frozen)
+        found, support, moving, _ = lax.while_loop(
+            lambda state: state[2] & (state[3] < self.max_iter),
+            step,
+            (first, jnp.ones_like(reduced.required), jnp.array(True), jnp.array(0)),
+        )
+        if self.ridge is None:
+            found = unless_differentiated(found, refit, reduced, support)
+        else:
+            found = refit(reduced if self.unbias else penalised, support)
+        status = jnp.maximum(carried(first.status), flag(moving, Status.NOT_CONVERGED))
+        spread = found.spread if self.unbias or self.ridge is None else None
+        return Solution(found.coefficients, jnp.maximum(status, found.status), spread, True)

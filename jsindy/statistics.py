@@ -1,0 +1,141 @@
+"""Statistics over the members of an ensemble, which lie along its last leading axis.
+
+A member counts for a term only if it did not fail and was offered that term.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import ndtri
+from jaxtyping import Array, ArrayLike, Float
+
+from jsindy.model import Model
+from jsindy.solvers import equalities
+from jsindy.status import Status, flag
+from jsindy.system import dense
+from jsindy.tracing import compiled, hyperparameter
+
+
+def _votes(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... m eq terms"]:
+    if not models.shape:
+        raise ValueError("This is one model. Statistics over members need an ensemble.")
+    votes = jnp.where(models.ok, 1 if weights is None else weights, 0)[..., None, None]
+    votes = jnp.broadcast_to(votes, models.coefficients.shape)
+    votes = votes if models.offered is None else votes * models.offered
+    return votes.astype(models.coefficients.real.dtype)
+
+
+def _mean(values: Array, votes: Array) -> Array:
+    """Taken about one member's value, so that a value which all members share is kept exactly."""
+    origin = jnp.take_along_axis(values, votes.argmax(axis=-3, keepdims=True), axis=-3)
+    shifts = jnp.where(votes > 0, values - origin, 0)
+    return origin[..., 0, :, :] + (shifts * votes).sum(axis=-3) / votes.sum(axis=-3)
+
+
+def by_parts(statistic: Callable[[Array], Array], values: Array) -> Array:
+    """An order statistic, taken of the real and imaginary parts apart."""
+    if jnp.iscomplexobj(values):
+        return jax.lax.complex(statistic(values.real), statistic(values.imag))
+    return statistic(values)
+
+
+def _median(values: Array, votes: Array) -> Array:
+    """The middle of the values at which half the weight is reached from below and from above."""
+    order = jnp.argsort(jnp.where(votes > 0, values, jnp.inf), axis=-3)
+    values, votes = (jnp.take_along_axis(part, order, axis=-3) for part in (values, votes))
+    below = jnp.cumsum(votes, axis=-3)
+    half = below[..., -1:, :, :] / 2
+    picks = jnp.concatenate([edge.argmax(-3, keepdims=True) for edge in (below >= half, below > half)], -3)
+    return jnp.take_along_axis(values, picks, axis=-3).mean(axis=-3)
+
+
+@compiled
+def inclusion(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... eq terms"]:
+    """The share of members that keep each term, among those that were offered it."""
+    votes = _votes(models, weights)
+    return (models.support * votes).sum(axis=-3) / votes.sum(axis=-3)
+
+
+@compiled
+def std(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... eq terms"]:
+    """Each coefficient's standard deviation over the members."""
+    votes = _votes(models, weights)
+    centre = _mean(models.coefficients, votes)[..., None, :, :]
+    return jnp.sqrt(_mean(jnp.abs(models.coefficients - centre) ** 2, votes))
+
+
+def intervals(model: Model, level: ArrayLike = 0.95) -> tuple[Array, Array]:
+    """The low and high ends for each coefficient.
+
+    They are percentiles over an ensemble's members, or else normal, from the standard errors.
+    """
+    return _intervals(model, hyperparameter("level", level, high=1))
+
+
+@compiled
+def _intervals(model: Model, level: Array) -> tuple[Array, Array]:
+    level = level.astype(model.coefficients.real.dtype)
+    if model.standard_errors is not None and model.offered is None:
+        reach = ndtri((1 + level) / 2) * model.standard_errors
+        return model.coefficients - reach, model.coefficients + reach
+    shares, counted = jnp.stack([1 - level, 1 + level]) / 2, _votes(model) > 0
+    low, high = by_parts(
+        lambda part: jnp.nanquantile(jnp.where(counted, part, jnp.nan), shares, axis=-3),
+        model.coefficients,
+    )
+    return low, high
+
+
+def aggregate(
+    models: Model,
+    method: Literal["median", "mean"] = "median",
+    *,
+    min_inclusion: ArrayLike = 0.0,
+    weights: ArrayLike | None = None,
+) -> Model:
+    """One model from an ensemble. Its standard errors are the members' standard deviations.
+
+    Args:
+        models: The ensemble.
+        method: The median, which stays sparse ("bragging"), or the mean ("bagging").
+        min_inclusion: Terms that a smaller share of the members keep are set to zero.
+        weights: What each member counts for.
+    """
+    if method not in ("median", "mean"):
+        raise ValueError(f'method must be "median" or "mean", not {method!r}.')
+    weights = None if weights is None else hyperparameter("weights", weights)
+    return _aggregate(models, method, hyperparameter("min_inclusion", min_inclusion, high=1), weights)
+
+
+@compiled
+def _aggregate(models: Model, method: str, least: Array, weights: Array | None) -> Model:
+    _votes(models)
+    if len(models.shape) > 1:
+        weights = None if weights is None else jnp.broadcast_to(weights, models.shape)
+        return jax.vmap(lambda part, w: _aggregate(part, method, least, w))(models, weights)
+    system, votes = models.system, _votes(models, weights)
+    statistic = _median if method == "median" else _mean
+    centre = by_parts(lambda part: statistic(part, votes), models.coefficients)
+    known = dense((*system.prior.kept, *system.prior.fixed), system.shape) != 0
+    keep = (inclusion(models, weights) >= least.astype(votes.dtype)) | known
+    centre = jnp.where(keep, centre, 0)
+    if system.prior.equalities:
+        # Taken term by term, a median does not keep an equality that every member keeps.
+        matrix, totals = system.prior.equality_system(system.shape)
+        rules = jnp.asarray(matrix, centre.dtype), jnp.asarray(totals, centre.dtype)
+        support = (centre != 0).ravel()
+        seen = (inclusion(models) > 0).ravel()
+        support |= equalities.needed_terms(rules, support) & seen
+        centre = equalities.project(rules, support, centre.ravel()).reshape(system.shape)
+    best = models.status.min()
+    status = jnp.maximum(best, flag((centre == 0).all(axis=1), Status.EMPTY_EQUATION))
+    return Model(
+        jnp.where(models.ok.any(), centre, jnp.nan),
+        status,
+        system,
+        jnp.where(centre == 0, 0, std(models, weights)),
+        None if models.rows is None else models.rows[0],
+        magnitudes=None if models.magnitudes is None else models.magnitudes[0],
+    )

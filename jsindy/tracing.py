@@ -1,0 +1,99 @@
+"""What lets one piece of code run on concrete data, under `jit` and under `vmap`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_batching import custom_vmap
+from jaxtyping import Array, ArrayLike
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# NumPy in float64 where the values are known, and a JAX tracer where they are not.
+HostArray = Any
+
+
+def precise(function: Callable[P, T]) -> Callable[P, T]:
+    """Trace matrix products at full precision: accelerators default to TF32 or bfloat16."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def compiled(function: Callable[P, T]) -> Callable[P, T]:
+    """`jit` at full precision. Arrays are traced, and all else is static."""
+    return eqx.filter_jit(precise(function))
+
+
+def concrete(*trees: Any) -> bool:
+    """Whether the values are known, so that they can be checked."""
+    return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def namespace(*trees: Any) -> Any:
+    """NumPy for known values, since it has float64 and compiles nothing; else `jax.numpy`."""
+    return np if concrete(*trees) else jnp
+
+
+def hyperparameter(name: str, value: Any, low: float = 0.0, high: float = np.inf) -> Array:
+    """`value` as an array, so that a new one never recompiles. A known one must be in range."""
+    array = namespace(value).asarray(value, dtype=float)
+    if concrete(array) and not np.all((array >= low) & (array <= high)):
+        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value}.")
+    return array
+
+
+@custom_vmap
+def batch_max(value: ArrayLike) -> Array:
+    """The maximum over every enclosing `vmap` too, so that a branch on it stays a real branch."""
+    return jnp.max(value)
+
+
+@batch_max.def_vmap
+def _batch_max_rule(size: int, batched: list[bool], value: Array) -> tuple[Array, bool]:
+    return batch_max(value), False
+
+
+def chunked_map(function: Callable[[Any], T], items: Any, chunk: int) -> T:
+    """`vmap` over the leading axis, at most `chunk` items at a time.
+
+    The last chunk is padded: a remainder would compile `function` a second time.
+    """
+    size = len(jax.tree.leaves(items)[0])
+    count = -(-size // chunk)
+    if count == 1:
+        return jax.vmap(function)(items)
+    length = -(-size // count)
+    picks = jnp.minimum(jnp.arange(count * length), size - 1).reshape(count, length)
+    results = jax.lax.map(jax.vmap(function), jax.tree.map(lambda leaf: leaf[picks], items))
+    return jax.tree.map(lambda leaf: leaf.reshape(count * length, *leaf.shape[2:])[:size], results)
+
+
+def chunk_size(numbers_each: int) -> int:
+    """How many items to take at once: a CPU wants to stay in cache, an accelerator to be full."""
+    budget = 2**21 if jax.default_backend() == "cpu" else 2**28
+    return max(1, budget // numbers_each)
+
+
+def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T:
+    """`known`, which a loop found to be `function(*args)`, with that function's derivative."""
+
+    @jax.custom_jvp
+    def shortcut(known: T, args: Any) -> T:
+        return known
+
+    @shortcut.defjvp
+    @precise
+    def _(primals: Any, tangents: Any) -> tuple[T, T]:
+        return jax.jvp(function, primals[1], tangents[1])
+
+    return shortcut(known, args)
