@@ -18,14 +18,38 @@ from jsindy.linalg import adjoint, peaks, triangular_factor
 from jsindy.problem import weighted
 from jsindy.tracing import batch_max, precise
 
+_BLOCK_ENTRIES = 8000
 _MOST_PAIR_ENTRIES = 2**25
 _WEAKEST_PIVOT = 0.03  # of the strongest: L may lose the square of this in accuracy
+
+
+def _blocks(table: Array) -> Array | None:
+    """A tall, narrow table as blocks of rows that stay in cache and wake no BLAS threads."""
+    rows, columns = table.shape
+    length = _BLOCK_ENTRIES // columns
+    if rows <= length or length < 4 * columns:
+        return None
+    return jnp.pad(table, ((0, -rows % length), (0, 0))).reshape(-1, length, columns)
+
+
+def _tall_factor(table: Array) -> Array:
+    if (blocks := _blocks(table)) is None:
+        return triangular_factor(table)
+    return _tall_factor(jnp.concatenate(jax.vmap(triangular_factor)(blocks)))
+
+
+def _tall_qr(table: Array) -> tuple[Array, Array]:
+    if (blocks := _blocks(table)) is None:
+        return jnp.linalg.qr(table)
+    inner, factors = jnp.linalg.qr(blocks)
+    outer, r = _tall_qr(jnp.concatenate(factors))
+    return jnp.concatenate(inner @ outer.reshape(factors.shape))[: len(table)], r
 
 
 def factor(table: Inexact[Array, "rows n"]) -> Inexact[Array, "n n"]:
     """The table's triangular factor, whatever the sizes of its columns."""
     peak = peaks(table)
-    return triangular_factor(table / peak) * peak
+    return _tall_factor(table / peak) * peak
 
 
 class Basis(NamedTuple):
@@ -34,7 +58,7 @@ class Basis(NamedTuple):
     table: Inexact[Array, "rows n"]
     q: Inexact[Array, "rows n"] | None
     r: Inexact[Array, "n n"] | None
-    pairs: Inexact[Array, "rows pairs"] | None
+    pairs: Inexact[Array, "pairs rows"] | None
 
 
 def few_rows(table: Array) -> bool:
@@ -44,14 +68,15 @@ def few_rows(table: Array) -> bool:
 
 def _pairs(q: Array) -> Array:
     first, second = np.tril_indices(q.shape[1])
-    return q[:, first].conj() * q[:, second]
+    q = lax.optimization_barrier(q.T)  # Else XLA gathers with a stride, ten times slower.
+    return q[first].conj() * q[second]
 
 
 def basis(table: Inexact[Array, "rows n"]) -> Basis:
     if few_rows(table):
         return Basis(table, None, None, None)
     peak = peaks(table)
-    q, r = jnp.linalg.qr(lax.stop_gradient(table) / peak)
+    q, r = _tall_qr(lax.stop_gradient(table) / peak)
     fits = q.size * (q.shape[1] + 1) // 2 <= _MOST_PAIR_ENTRIES
     return Basis(table, q, r * peak, _pairs(q) if fits else None)
 
@@ -70,7 +95,7 @@ def _moments(q: Array, pairs: Array | None, weights: Array) -> Array:
     """The lower triangle of QᴴWQ."""
     rows, columns = q.shape
     if pairs is not None:
-        packed = weights @ pairs
+        packed = weights @ pairs.T
     elif _is_wide(columns):
         return (adjoint(q) * weights) @ q
     else:
@@ -80,7 +105,7 @@ def _moments(q: Array, pairs: Array | None, weights: Array) -> Array:
             start = jnp.minimum(index * block, rows - block)
             fresh = start + jnp.arange(block) >= index * block
             part = lax.dynamic_slice_in_dim(weights, start, block) * fresh
-            return total + part @ _pairs(lax.dynamic_slice_in_dim(q, start, block))
+            return total + part @ _pairs(lax.dynamic_slice_in_dim(q, start, block)).T
 
         zeros = jnp.zeros(columns * (columns + 1) // 2, q.dtype)
         packed = lax.fori_loop(0, -(-rows // block), add, zeros)

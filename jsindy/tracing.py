@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
+from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array, ArrayLike
 
 P = ParamSpec("P")
@@ -29,9 +29,45 @@ def precise(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
+_TRACED = (jax.Array, jax.core.Tracer, np.ndarray, np.generic, float)
+with jax.ensure_compile_time_eval():
+    _TOP_LEVEL = get_opaque_trace_state()
+
+
+@functools.cache
+def _quick_compile() -> dict[str, Any]:
+    """Options that about halve XLA's compile time on a CPU, where this version has them."""
+    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 2}
+    try:
+        jax.jit(lambda x: x).lower(0).compile(options)
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return options if jax.default_backend() == "cpu" else {}
+
+
 def compiled(function: Callable[P, T]) -> Callable[P, T]:
-    """`jit` at full precision. Arrays are traced, and all else is static."""
-    return eqx.filter_jit(precise(function))
+    """`jit` at full precision. Arrays and floats are traced, and all else is static."""
+
+    def run(structure: Any, fixed: tuple[Any, ...], arrays: list[Any]) -> T:
+        leaves = [leaf if array is None else array for leaf, array in zip(fixed, arrays, strict=True)]
+        args, kwargs = jax.tree.unflatten(structure, leaves)
+        return precise(function)(*args, **kwargs)
+
+    run.__name__ = function.__name__
+
+    @functools.cache
+    def jitted(top_level: bool) -> Callable[..., T]:
+        options = _quick_compile() if top_level else None  # a nested jit may not have any
+        return jax.jit(run, static_argnums=(0, 1), compiler_options=options)
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        fixed = tuple(None if isinstance(leaf, _TRACED) else leaf for leaf in leaves)
+        arrays = [leaf if isinstance(leaf, _TRACED) else None for leaf in leaves]
+        return jitted(get_opaque_trace_state() == _TOP_LEVEL)(structure, fixed, arrays)
+
+    return wrapped
 
 
 def concrete(*trees: Any) -> bool:

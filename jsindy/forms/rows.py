@@ -1,9 +1,8 @@
 """What the formulations share: from samples of the variables to a problem."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -16,7 +15,7 @@ from jsindy.problem import Problem
 from jsindy.status import FitError
 from jsindy.system import System, primed
 from jsindy.text import linear_combination
-from jsindy.tracing import HostArray, concrete, namespace, precise
+from jsindy.tracing import HostArray, compiled, concrete, namespace
 
 
 def describe_system(
@@ -53,12 +52,16 @@ def check_inputs_are_free(system: System, values: HostArray, noise: HostArray = 
         )
 
 
-@precise
-def _evaluate(terms: Terms, values: Array) -> tuple[Array, Array]:
-    return terms(values), peaks(values)
+@compiled
+def _evaluate(terms: Terms, values: Array, *others: Array | None) -> tuple[Any, ...]:
+    return terms(values), peaks(values), *others
 
 
-_evaluate = jax.jit(_evaluate, static_argnums=0)
+def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None, int]:
+    """Each row's run and the number of runs, given each segment's count of rows."""
+    starts = np.diff([segment.run for segment in record.segments], prepend=-1) > 0
+    runs = int(starts.sum())
+    return np.repeat(starts.cumsum(dtype=np.int32) - 1, counts) if runs > 1 else None, runs
 
 
 def sample_rows(
@@ -66,8 +69,7 @@ def sample_rows(
 ) -> Problem:
     """One row a sample, given each segment's variables and targets."""
     xp = namespace(values, targets)
-    runs = np.unique([segment.run for segment in record.segments], return_inverse=True)[1]
-    groups = np.repeat(runs.astype(np.int32), [len(part) for part in values])
+    groups, runs = run_groups(record, [len(part) for part in values])
     table, target = xp.concatenate(values), xp.concatenate(targets)
     check_inputs_are_free(system, table)
     dtype = record.dtype
@@ -79,13 +81,7 @@ def sample_rows(
         known = ~jnp.isnan(jnp.hstack([table, target])).any(axis=1, keepdims=True)
         table, target = jnp.where(known, table, table[known.argmax()]), jnp.where(known, target, 0)
         weights = known[:, 0].astype(np.finfo(dtype).dtype)
-    features, magnitudes = _evaluate(system.terms, table.astype(dtype))
-    return Problem(
-        features,
-        jax.device_put(target.astype(dtype)),
-        system,
-        weights,
-        jax.device_put(groups) if runs.max() else None,
-        int(runs.max()) + 1,
-        magnitudes=magnitudes,
+    features, magnitudes, target, groups = _evaluate(
+        system.terms, table.astype(dtype, copy=False), target.astype(dtype, copy=False), groups
     )
+    return Problem(features, target, system, weights, groups, runs, magnitudes=magnitudes)

@@ -1,0 +1,35 @@
+import jax.numpy as jnp
+import pytest
+from jax import lax
+
+import jsindy as js
+
+SOLVERS = {
+    "stlsq": js.STLSQ(0.1),
+    "stlsq-ridge-relative": js.STLSQ(0.05, 1e-3, unbias=False, relative=True),
+    "sr3": js.SR3(0.1),
+    "sr3-l1-biased": js.SR3(0.1, "l1", unbias=False),
+    "best-subset": js.BestSubset(),
+}
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_solver_keeps_the_contract(name, dtype):
+    js.check_solver(SOLVERS[name])
+
+
+class IgnoresTheMask(js.Solver):
+    def solve(self, reduced):
+        return js.solvers.Solution(jnp.linalg.lstsq(reduced.features, reduced.targets)[0].T)
+
+
+class WrongGradient(js.Solver):
+    def solve(self, reduced):
+        found = js.solvers.refit(reduced).coefficients
+        return js.solvers.Solution(2 * found - lax.stop_gradient(found))
+
+
+@pytest.mark.parametrize(("solver", "promise"), [(IgnoresTheMask, "allowed"), (WrongGradient, "gradients")])
+def test_a_broken_solver_is_caught(solver, promise):
+    with pytest.raises(AssertionError, match=promise):
+        js.check_solver(solver())
