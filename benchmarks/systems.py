@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 # Over 1, x, y, z, x^2, x y, x z, y^2, y z, z^2.
 LORENZ = np.zeros((3, 10))
@@ -13,8 +14,8 @@ LORENZ[[0, 0, 1, 1, 1, 2, 2], [1, 2, 1, 2, 6, 3, 5]] = [-10, 10, 28, -1, -1, -8 
 OSCILLATOR = np.array([[0, -0.2, 2, 0, 0, 0], [0, -2, -0.2, 0, 0, 0]])
 
 
-def integrate(field: Callable, start: Sequence[float], t: np.ndarray) -> np.ndarray:
-    return solve_ivp(field, (t[0], t[-1]), start, "DOP853", t, rtol=1e-11, atol=1e-12).y.T.copy()
+def integrate(field: Callable, start: Sequence[float], t: np.ndarray, rtol: float = 1e-11) -> np.ndarray:
+    return solve_ivp(field, (t[0], t[-1]), start, "DOP853", t, rtol=rtol, atol=1e-12).y.T.copy()
 
 
 def lorenz_field(t: float, s: np.ndarray) -> list[float]:
@@ -50,4 +51,37 @@ def noisy(x: np.ndarray, level: float, seed: int = 0) -> np.ndarray:
 
 
 def error(found: np.ndarray, true: np.ndarray) -> float:
-    return float(np.linalg.norm(np.asarray(found) - true) / np.linalg.norm(true))
+    return float(np.linalg.norm(widened(found, true) - widened(true, found)) / np.linalg.norm(true))
+
+
+def widened(coefficients: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """With zeros for the further polynomial terms that `other` has."""
+    extra = max(0, other.shape[-1] - coefficients.shape[-1])
+    return np.pad(coefficients, ((0, 0), (0, extra)))
+
+
+def right_terms(found: np.ndarray, true: np.ndarray) -> bool:
+    return bool(((widened(found, true) != 0) == (widened(true, found) != 0)).all())
+
+
+def van_der_pol(samples: int = 2000, step: float = 0.01) -> tuple[np.ndarray, np.ndarray]:
+    """Position and velocity under x'' = x' − x²x' − x."""
+    t = step * np.arange(samples)
+    return integrate(lambda _, s: [s[1], s[1] - s[0] ** 2 * s[1] - s[0]], [2, 0], t), t
+
+
+def imperfect_lorenz(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lorenz for ten time units at step 0.01, through a flawed sensor."""
+    (x, t), rng = lorenz(1001, 0.01), np.random.default_rng(seed)
+    spread, white = x.std(axis=0), rng.standard_normal(x.shape)
+    errors = {
+        "outliers": lambda: 0.01 * spread * white + 30 * (rng.random(x.shape) < 0.01),
+        "correlated": lambda: 0.05 * spread * lfilter([0.6], [1, -0.8], white, axis=0),
+        "multiplicative": lambda: 0.05 * x * white,
+        "heavy-tailed": lambda: 0.05 * spread * rng.standard_t(2, x.shape),
+        "nonlinear sensor": lambda: spread * (0.001 * white + 0.01 * np.sin(2 * x / spread)),
+    }
+    return x + errors[kind](), t
+
+
+FLAWS = ("outliers", "correlated", "multiplicative", "heavy-tailed", "nonlinear sensor")

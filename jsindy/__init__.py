@@ -5,7 +5,10 @@ from jsindy.contract import check_solver
 from jsindy.ensembles.members import ensemble
 from jsindy.ensembles.pruning import cut, refit
 from jsindy.fitting import fit
-from jsindy.forms import discrete, ode
+from jsindy.forms import discrete, ode, weak
+from jsindy.discovery import Plan, Report, discover, plan
+from jsindy.whitening import whiten
+from jsindy.noise import noise_level
 from jsindy.library import Library
 from jsindy.model import Model
 from jsindy.problem import Problem

@@ -69,7 +69,8 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
 
 
 def _column_names(problem: Problem) -> np.ndarray:
-    return np.resize(problem.terms, problem.features.shape[1])
+    places = np.arange(problem.features.shape[1]) if problem.places is None else problem.places
+    return np.array(problem.terms)[np.asarray(places) % len(problem.terms)]
 
 
 def _unit_columns(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,7 @@ def fit_weighted(
 def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
     """The model for a solution, with its status and standard errors."""
     system, free = problem.system, found.coefficients.astype(reduced.features.dtype)
-    coefficients = free.reshape(system.shape)
+    coefficients = reduced.per_term(free)
     if system.prior.fixed:
         coefficients += jnp.asarray(dense(system.prior.fixed, system.shape), free.dtype)
     empty = (coefficients == 0).all(axis=1) & (system.kind != "regression")
@@ -60,7 +60,7 @@ def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
     if found.spread is not None:
         spare = reduced.rows - reduced.cast((free != 0).sum(axis=1))
         variance = reduced.squared_residuals(free) / spare
-        errors = (found.spread * jnp.sqrt(variance)[:, None]).reshape(system.shape)
+        errors = reduced.per_term(found.spread * jnp.sqrt(variance)[:, None])
         errors = jnp.where(usable(status), errors, jnp.nan)
     return Model(
         jnp.where(usable(status), coefficients, jnp.nan),

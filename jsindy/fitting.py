@@ -6,6 +6,7 @@ from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.solvers import BestSubset, Solver
 from jsindy.tracing import compiled
+from jsindy.whitening import whiten
 
 
 def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
@@ -14,7 +15,7 @@ def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
     if not callable(getattr(solver, "solve", None)) or isinstance(solver, type):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
     check_counts(problem, solver)
-    return problem, solver
+    return whiten(problem) if isinstance(solver, BestSubset) else problem, solver
 
 
 @compiled

@@ -1,5 +1,6 @@
 """One run of one model."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from jsindy.library import Terms
 from jsindy.model import Model
 from jsindy.status import Status
 
@@ -70,7 +72,7 @@ def advance(
         out_of_steps = False
     else:
         sampled = isinstance(inputs, jax.Array) and inputs.ndim == 2
-        states, out_of_steps = _integrate(field, start, times, size, limit, sampled, settings)
+        states, out_of_steps = _integrate(field, model.system.terms, start, times, size, limit, sampled, settings)
     inside = (jnp.abs(states) <= limit).all(axis=1)
     reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
     stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
@@ -78,8 +80,14 @@ def advance(
     return jnp.where(reached[:, None] & sound, states, jnp.nan), status.astype(jnp.int32)
 
 
+def _switches(program: Any) -> bool:
+    """Whether a traced function holds an operation that can jump."""
+    return re.search(r"= (sign|floor|ceil|round|lt|le|gt|ge)\b", str(program)) is not None
+
+
 def _integrate(
     field: Callable[[Array, Array, Any], Array],
+    terms: Terms,
     start: Array,
     times: Array,
     size: Array,
@@ -91,7 +99,10 @@ def _integrate(
 
     rtol = settings.rtol.astype(size.dtype)
     atol = rtol * size / 100 if settings.atol is None else settings.atol.astype(size.dtype)
-    controller = diffrax.PIDController(rtol, atol)
+    # Where a term jumps, as friction does, error control alone would shrink the step for ever.
+    least = 2 * jnp.abs(times[-1] - times[0]) / settings.max_steps
+    jumps = _switches(jax.make_jaxpr(terms)(jnp.zeros(len(terms.variables), start.dtype)))
+    controller = diffrax.PIDController(rtol, atol, dtmin=least if jumps else None)
     if sampled:
         # Stepping on every sample keeps a short pulse from being stepped over.
         controller = diffrax.ClipStepSizeController(controller, step_ts=times)

@@ -25,8 +25,10 @@ class Problem(eqx.Module):
         runs: How many runs there are.
         allowed: The terms that each equation may use; None for all.
         magnitudes: The typical size of each of the library's variables.
-        variance: The noise variance of a row of each target, where it is known.
-        guess: Terms near the best set, from which a search may start.
+        differenced: Whether the targets are differences, and so have truncation error.
+        prices: What each term must take off the squared residual for `BestSubset` to keep it.
+        starts: The sets of terms from which that search starts.
+        places: Where coupled columns stand among the flattened coefficients, if some have none.
     """
 
     features: Inexact[Array, "rows columns"]
@@ -37,8 +39,10 @@ class Problem(eqx.Module):
     runs: int = eqx.field(static=True, default=1)
     allowed: Bool[Array, "equations terms"] | None = None
     magnitudes: Float[Array, " variables"] | None = None
-    variance: Float[Array, " targets"] | None = None
-    guess: Bool[Array, "equations terms"] | None = None
+    differenced: bool = eqx.field(static=True, default=False)
+    prices: Float[Array, "equations terms"] | None = None
+    starts: Bool[Array, "starts equations terms"] | None = None
+    places: Int[Array, " columns"] | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -56,7 +60,7 @@ class Problem(eqx.Module):
         return table if self.weights is None else weighted(table, self.row_weights)
 
     def residuals(self, coefficients: Array) -> Inexact[Array, "rows targets"]:
-        return self.targets - self.features @ coefficients.reshape(self.targets.shape[1], -1).T
+        return self.targets - self.features @ lay_out(coefficients, self.targets, self.places).T
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed, such as `weights=`."""
@@ -66,6 +70,11 @@ class Problem(eqx.Module):
         """A copy that may use only these of its terms."""
         allowed = jnp.broadcast_to(allowed, self.system.shape)
         return self.replace(allowed=allowed if self.allowed is None else allowed & self.allowed)
+
+
+def lay_out(table: Array, targets: Array, places: Array | None) -> Array:
+    """A table over (equations, terms) as one over (targets, columns)."""
+    return table.reshape(targets.shape[1], -1) if places is None else table.ravel()[None, places]
 
 
 def weighted(table: Inexact[Array, "rows n"], weights: Float[Array, " rows"]) -> Array:

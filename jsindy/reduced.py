@@ -4,12 +4,13 @@ import dataclasses
 from typing import Any, Self
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jsindy.linalg import column_norms, squared
-from jsindy.problem import Problem
+from jsindy.problem import Problem, lay_out
 from jsindy.system import dense
 
 
@@ -27,8 +28,9 @@ class Reduced(eqx.Module):
         required: Terms that must not be dropped.
         signs: 1 or −1 where a coefficient's sign is known, else 0.
         equalities: C and d of Cξ = d.
-        variance: The noise variance of a row of each target, where it is known.
-        guess: Terms from which a search may start.
+        prices: What each term must take off the squared residual to be worth keeping.
+        starts: The sets of terms from which a search starts.
+        places: Where the columns stand among the flattened coefficients, if some have none.
     """
 
     features: Inexact[Array, "m columns"]
@@ -39,8 +41,9 @@ class Reduced(eqx.Module):
     required: Bool[Array, "targets columns"]
     signs: Float[Array, "targets columns"] | None = None
     equalities: tuple[Inexact[Array, "q columns"], Inexact[Array, " q"]] | None = None
-    variance: Float[Array, " targets"] | None = None
-    guess: Bool[Array, "targets columns"] | None = None
+    prices: Float[Array, "targets columns"] | None = None
+    starts: Bool[Array, "starts targets columns"] | None = None
+    places: Int[Array, " columns"] | None = None
 
     @property
     def scale(self) -> Float[Array, " columns"]:
@@ -56,7 +59,14 @@ class Reduced(eqx.Module):
 
     def per_coefficient(self, value: ArrayLike) -> Float[Array, "targets columns"]:
         """A number, or an array that broadcasts to (equations, terms), laid out as a solution."""
-        return jnp.broadcast_to(self.cast(value), self.shape).reshape(self.required.shape)
+        return lay_out(jnp.broadcast_to(self.cast(value), self.shape), self.targets, self.places)
+
+    def per_term(self, solved: Array) -> Array:
+        """An array laid out as a solution, as a table over (equations, terms)."""
+        if self.places is None:
+            return solved.reshape(self.shape)
+        flat = jnp.zeros(self.shape[0] * self.shape[1], solved.dtype)
+        return flat.at[self.places].set(solved[0]).reshape(self.shape)
 
     def squared_residuals(self, coefficients: Array) -> Float[Array, " targets"]:
         return squared(self.targets - self.features @ coefficients.T).sum(axis=0)
@@ -89,14 +99,14 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
     Terms of fixed value move to the targets' side.
     """
     prior, shape, columns = problem.system.prior, problem.system.shape, problem.features.shape[1]
-    features, targets, variance = factor[:, :columns], factor[:, columns:], problem.variance
+    features, targets, places = factor[:, :columns], factor[:, columns:], problem.places
     if prior.equalities and targets.shape[1] > 1:
         features = jnp.kron(jnp.eye(shape[0], dtype=factor.dtype), features)
         targets = targets.T.reshape(-1, 1)
-        rows, variance = rows * shape[0], None if variance is None else variance.mean(keepdims=True)
+        rows = rows * shape[0]
 
     def laid_out(table: ArrayLike, dtype: Any) -> Array:
-        return jnp.broadcast_to(jnp.asarray(table, dtype), shape).reshape(targets.shape[1], -1)
+        return lay_out(jnp.broadcast_to(jnp.asarray(table, dtype), shape), targets, places)
 
     allowed = jnp.ones((1, shape[1]), bool)
     for mask in (offered, problem.allowed, ~prior.is_fixed(shape) if prior.fixed else None):
@@ -106,16 +116,17 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
     equalities = None
     if prior.equalities:
         matrix, totals = prior.equality_system(shape)
-        equalities = jnp.asarray(matrix, factor.dtype), jnp.asarray(totals, factor.dtype)
+        equalities = jnp.asarray(matrix, factor.dtype)[:, slice(None) if places is None else places], jnp.asarray(totals, factor.dtype)
     return Reduced(
         features,
         targets,
-        allowed if features.shape[1] == shape[1] else laid_out(allowed, bool),
+        allowed if targets.shape[1] == shape[0] and places is None else laid_out(allowed, bool),
         rows,
         shape,
         laid_out(dense(prior.kept, shape), bool),
         laid_out(dense(prior.signs, shape), factor.real.dtype) if prior.signs else None,
         equalities,
-        variance,
-        None if problem.guess is None else laid_out(problem.guess, bool),
+        None if problem.prices is None else laid_out(problem.prices, factor.real.dtype),
+        None if problem.starts is None else jax.vmap(lambda s: laid_out(s, bool))(problem.starts),
+        places,
     )

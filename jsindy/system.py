@@ -69,6 +69,9 @@ class System:
         marks = {"ode": "'" * self.order, "map": "[k+1]", "pde": "_" + "t" * self.order}
         return tuple(name + marks.get(self.kind, "") for name in self.states)
 
+    def without_prior(self) -> "System":
+        return dataclasses.replace(self, prior=Prior())
+
     def equation(self, name: str) -> int:
         """The place of an equation, named by its state or by its left-hand side."""
         for names in (self.states, self.left_sides):

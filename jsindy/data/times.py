@@ -48,8 +48,9 @@ def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:
     if values.dtype == object and values.size:
         first = values.flat[0]
         if isinstance(first, datetime.date | datetime.timedelta):
-            since = values if isinstance(first, datetime.timedelta) else values - first
-            return np.vectorize(lambda span: span.total_seconds(), otypes=[float])(since), "s"
+            zero = first if isinstance(first, datetime.date) else datetime.timedelta()
+            seconds = [(value - zero).total_seconds() for value in values.flat]
+            return np.reshape(seconds, values.shape), "s"
     if values.dtype.kind == "M":
         values = values.astype(np.result_type(values.dtype, "M8[s]"))
         values = values - values.flat[np.isnat(values).argmin()]

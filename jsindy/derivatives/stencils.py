@@ -9,17 +9,21 @@ from jsindy.data.times import even_step
 from jsindy.tracing import HostArray, namespace
 
 
-def stencil(offsets: HostArray, order: int, degree: int) -> HostArray:
-    """Weights for the derivative at 0 of the least-squares polynomial on `offsets` (..., nodes)."""
+def local_polynomial(offsets: HostArray, degree: int) -> HostArray:
+    """(..., degree + 1, nodes): from values at `offsets` to their least-squares polynomial."""
     xp = namespace(offsets)
-    reach = xp.abs(offsets).max(axis=-1, keepdims=True)
-    scaled = offsets / reach
-    powers = xp.stack([scaled**k for k in range(degree + 1)], axis=-2)
-    wanted = math.factorial(order) * xp.eye(degree + 1, dtype=offsets.dtype)[:, order, None]
+    powers = xp.stack([offsets**k for k in range(degree + 1)], axis=-1)
     if degree + 1 == offsets.shape[-1]:
-        return xp.linalg.solve(powers, wanted)[..., 0] / reach**order
-    q, r = xp.linalg.qr(powers.mT)
-    return (q * xp.linalg.solve(r.mT, wanted).mT).sum(axis=-1) / reach**order
+        return xp.linalg.inv(powers)
+    q, r = xp.linalg.qr(powers)
+    return xp.linalg.solve(r, q.mT)
+
+
+def stencil(offsets: HostArray, order: int, degree: int) -> HostArray:
+    """Weights for that polynomial's derivative at 0."""
+    reach = abs(offsets).max(axis=-1, keepdims=True)
+    weights = local_polynomial(offsets / reach, degree)[..., order, :]
+    return math.factorial(order) * weights / reach**order
 
 
 def _weights(t: HostArray, order: int, width: int, edge: int, spare: int) -> tuple[HostArray, ...]:
@@ -55,6 +59,8 @@ def apply_stencil(
         weights = [part / step**order for part in _even_weights(order, width, edge, spare)]
     first, middle, last = (part.astype(x.real.dtype) for part in weights)
     table, inner = x.reshape(len(x), -1), len(x) - width + 1
+    if order and xp is np:
+        table = table - table[0]  # so that a constant's derivative is exactly zero
     parts = (
         (first[:, :, None] * table[:edge]).sum(axis=1),
         sum(middle[:, k, None] * table[k : k + inner] for k in range(width)),

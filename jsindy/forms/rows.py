@@ -65,7 +65,7 @@ def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None
 
 
 def sample_rows(
-    record: Record, system: System, values: Sequence[HostArray], targets: Sequence[HostArray]
+    record: Record, system: System, values: Sequence[HostArray], targets: Sequence[HostArray], differenced: bool = False
 ) -> Problem:
     """One row a sample, given each segment's variables and targets."""
     xp = namespace(values, targets)
@@ -84,4 +84,4 @@ def sample_rows(
     features, magnitudes, target, groups = _evaluate(
         system.terms, table.astype(dtype, copy=False), target.astype(dtype, copy=False), groups
     )
-    return Problem(features, target, system, weights, groups, runs, magnitudes=magnitudes)
+    return Problem(features, target, system, weights, groups, runs, magnitudes=magnitudes, differenced=differenced)

@@ -57,7 +57,7 @@ def ode(
         jet = known[:-1] + method.jet(known[-1], segment.t, missing) if missing else known
         values.append(namespace(jet, segment.u).hstack([*jet[:-1], segment.u]))
         targets.append(jet[-1])
-    return sample_rows(record, system, values, targets)
+    return sample_rows(record, system, values, targets, missing > 0)
 
 
 def steps_only(record: Record) -> Record:

@@ -19,11 +19,14 @@ def refit(
     reduced: Reduced,
     support: Bool[Array, "targets columns"] | None = None,
     l1: Float[Array, "targets columns"] | None = None,
+    *,
+    narrow: bool = False,
 ) -> Solution:
     """Minimise ½‖Θξ − y‖² + Σ l1ⱼ|ξⱼ| on `support`, which defaults to all allowed terms.
 
     Required terms join the support, and known signs and equalities hold. A term that depends on
     earlier ones gets a zero, with the status NOT_UNIQUE. The result is differentiable.
+    `narrow` is for inner loops: it solves small supports faster, and compiles more slowly.
     """
     scale, layout = reduced.scale, reduced.required.shape
     a, mask = reduced.features / scale, reduced.allowed
@@ -36,7 +39,7 @@ def refit(
     def solve(a: Array, b: Array, mask: Array, tilt: Array | None) -> Fit:
         if equalities:
             return linear.equality_lstsq(a, b, mask, tilt, equalities)
-        return masked_lstsq(a, b, mask, tilt, support is not None or tilt is not None)
+        return masked_lstsq(a, b, mask, tilt, narrow)
 
     def one_target(b: Array, mask: Array, signs: Array, l1: Array) -> tuple[Fit, Array]:
         if not bounded:

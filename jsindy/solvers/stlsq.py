@@ -55,7 +55,7 @@ class STLSQ(Thresholding):
         def step(state: tuple[Solution, Array, Array, Array]) -> tuple[Solution, Array, Array, Array]:
             found, support, _, count = state
             support &= large(found)
-            found = refit(frozen, support)
+            found = refit(frozen, support, narrow=True)
             return found, support, (support & ~large(found)).any(), count + 1
 
         first = refit(frozen)

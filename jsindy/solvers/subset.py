@@ -1,5 +1,6 @@
 """Subset search by an information criterion: no threshold, and no units."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from jsindy.linalg import adjoint, rank_tolerance, squared, triangular_factor
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
-from jsindy.solvers.refit import carried, refit
+from jsindy.solvers.refit import refit
+from jsindy.status import Status, flag
 from jsindy.tracing import hyperparameter
 
 
@@ -22,7 +24,6 @@ class Moves(NamedTuple):
     drop: Float[Array, " columns"]  # −∞ for a term that depends on the others
     add: Float[Array, " columns"]
     swap: Float[Array, "leaving entering"]
-    coefficients: Array
 
 
 def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) -> Moves:
@@ -51,26 +52,41 @@ def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) 
     swap = drop[:, None] + gain(pull + freed.conj() * score, left[:-1] + squared(freed), outside)
     drop = jnp.where(weak & (jnp.cumsum(weak) == 1), -jnp.inf, drop)
     add = gain(pull, left[:-1], outside)
-    return Moves(left[-1], drop[place], add[place], swap[place][:, place], solved[place, -1])
+    return Moves(left[-1], drop[place], add[place], swap[place][:, place])
+
+
+def net(table: Moves, price: Float[Array, " columns"]) -> Moves:
+    """What each move would do to the cost: the squared residual plus the terms' prices."""
+    swap = table.swap + price - price[:, None]
+    return table._replace(drop=table.drop - price, add=table.add + price, swap=swap)
+
+
+class _Search(NamedTuple):
+    support: Array
+    cost: Array
+    dependent: Array  # whether a term was found to depend on others
+    moving: Array
+    steps: Array
 
 
 def _descend(
     a: Array, b: Array, start: Array, allowed: Array, required: Array, price: Array
-) -> tuple[Array, Array]:
-    """A support that no single move improves, and its cost: residual + price × terms."""
-    places = jnp.arange(len(start))
+) -> _Search:
+    """Move until no single move lowers the cost."""
+    places, slack = jnp.arange(len(start)), -1e-3 * price.min()
 
-    def step(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-        support, _, _, count = state
-        table = moves(a, b, support, allowed)
-        drop = jnp.where(required & (table.drop > -jnp.inf), jnp.inf, table.drop)
+    def step(state: _Search) -> _Search:
+        support = state.support
+        table = net(moves(a, b, support, allowed), price)
+        dependent = table.drop.min() == -jnp.inf
+        drop = jnp.where(required & ~dependent, jnp.inf, table.drop)
         swap = jnp.where(required[:, None], jnp.inf, table.swap)
         leaving, entering = jnp.divmod(swap.argmin(), len(places))
         # Where many terms are idle, the idlest eighth go at once.
         rank = (drop[:, None] > drop).sum(axis=1)
-        batch = (rank < (drop < price).sum() // 8) & (drop.min() > -jnp.inf) & (count < len(places))
+        batch = (rank < (drop < 0).sum() // 8) & ~dependent & (state.steps < len(places))
         new = jnp.select(
-            [drop.min() < price, table.add.min() < -1.001 * price, swap.min() < -1e-3 * price],
+            [drop.min() <= 0, table.add.min() < slack, swap.min() < slack],
             [
                 support & (places != drop.argmin()) & ~batch,
                 support | (places == table.add.argmin()),
@@ -78,28 +94,35 @@ def _descend(
             ],
             support,
         )
-        return new, table.residual + price * support.sum(), (new != support).any(), count + 1
+        cost = table.residual + (price * support).sum()
+        return _Search(new, cost, state.dependent | dependent, (new != support).any(), state.steps + 1)
 
-    state = (start | required) & allowed, price, jnp.array(True), jnp.array(0)
-    return lax.while_loop(lambda s: s[2] & (s[3] < 3 * len(places) + 30), step, state)[:2]
+    first = _Search((start | required) & allowed, slack, *map(jnp.array, (False, True, 0)))
+    return lax.while_loop(lambda s: s.moving & (s.steps < 3 * len(places) + 30), step, first)
 
 
 def noise_variance(reduced: Reduced, full: Solution) -> Float[Array, " targets"]:
-    """Of a row: what the fit on all terms leaves, but no less than is known or round-off gives."""
-    spare = jnp.maximum(reduced.rows - (full.coefficients != 0).sum(axis=1), 1)
-    variance = reduced.squared_residuals(full.coefficients) / spare.astype(reduced.rows.dtype)
-    rounding = rank_tolerance(variance.dtype) ** 2 / 16 * squared(reduced.targets).sum(axis=0)
-    variance = jnp.maximum(variance, rounding)
-    return variance if reduced.variance is None else jnp.maximum(variance, reduced.variance)
+    """Of a row: what the fit on all terms leaves, but no less than round-off could explain."""
+    spare = jnp.maximum(reduced.rows - reduced.cast((full.coefficients != 0).sum(axis=1)), 1)
+    rounding = rank_tolerance(spare.dtype) ** 2 / 16 * squared(reduced.targets).sum(axis=0)
+    return jnp.maximum(reduced.squared_residuals(full.coefficients) / spare, rounding)
 
 
 def default_penalty(reduced: Reduced) -> Float[Array, ""]:
-    """The extended BIC's price of a term, log rows + 2 log candidates, doubled.
+    """The extended BIC's price of a term in χ², log rows + 2 log candidates, doubled.
 
     Doubled, because noise in the terms themselves gives χ² a heavier tail than the BIC assumes.
     """
-    candidates = reduced.cast(jnp.maximum(reduced.allowed.sum(axis=1).max(), 1))
-    return 2 * (jnp.log(reduced.rows) + 2 * jnp.log(candidates))
+    return 2 * (jnp.log(reduced.rows) + 2 * math.log(reduced.features.shape[1]))
+
+
+def prices(reduced: Reduced, penalty: Array | None = None) -> Float[Array, "targets columns"]:
+    """What each term must take off the squared residual, if it costs `penalty` in χ²."""
+    if penalty is None and reduced.prices is not None:
+        return reduced.prices
+    full = refit(reduced.replace(signs=None, equalities=None))
+    penalty = default_penalty(reduced) if penalty is None else reduced.cast(penalty)
+    return jnp.broadcast_to(penalty * noise_variance(reduced, full)[:, None], reduced.required.shape)
 
 
 class BestSubset(Solver):
@@ -109,7 +132,7 @@ class BestSubset(Solver):
     and from none, and keeps the better end.
 
     Args:
-        penalty: The price of a term in χ². By default 2(log rows + 2 log candidates).
+        penalty: The price of a term in χ². By default it comes from the data: see `whiten`.
     """
 
     penalty: Array | None
@@ -118,36 +141,18 @@ class BestSubset(Solver):
     def __init__(self, penalty: ArrayLike | None = None) -> None:
         self.penalty = None if penalty is None else hyperparameter("penalty", penalty)
 
-    def price(self, reduced: Reduced, full: Solution) -> Float[Array, " targets"]:
-        """What a term must take off each target's squared residual."""
-        penalty = default_penalty(reduced) if self.penalty is None else reduced.cast(self.penalty)
-        return penalty * noise_variance(reduced, full)
-
     def solve(self, reduced: Reduced) -> Solution:
-        frozen = lax.stop_gradient(reduced)
-        full = refit(frozen.replace(signs=None, equalities=None))
-        starts = [full.coefficients != 0, frozen.required]
-        support = search(
-            frozen,
-            lax.stop_gradient(self.price(frozen, full)),
-            jnp.stack(starts if frozen.guess is None else [frozen.guess]),
+        frozen, penalty = lax.stop_gradient((reduced, self.penalty))
+        a, allowed = frozen.features / frozen.scale, jnp.broadcast_to(frozen.allowed, frozen.required.shape)
+        starts = jnp.stack([allowed, frozen.required]) if frozen.starts is None else frozen.starts
+
+        def best(b: Array, starts: Array, *rules: Array) -> tuple[Array, Array]:
+            ends = jax.vmap(lambda start: _descend(a, b, start, *rules))(starts)
+            return ends.support[ends.cost.argmin()], ends.dependent.any()
+
+        support, dependent = jax.vmap(best, (1, 1, 0, 0, 0))(
+            frozen.targets, starts, allowed, frozen.required, prices(frozen, penalty)
         )
         found = refit(reduced, support)
-        status = jnp.maximum(found.status, carried(full.status))
+        status = jnp.maximum(found.status, flag(dependent, Status.NOT_UNIQUE))
         return Solution(found.coefficients, status, found.spread, True)
-
-
-def search(reduced: Reduced, price: Array, starts: Array) -> Bool[Array, "targets columns"]:
-    """For each target, the best support reached from any of the starts."""
-    a = reduced.features / reduced.scale
-
-    def one_target(b: Array, starts: Array, allowed: Array, required: Array, price: Array) -> Array:
-        supports, costs = jax.vmap(lambda start: _descend(a, b, start, allowed, required, price))(
-            starts
-        )
-        return supports[costs.argmin()]
-
-    allowed = jnp.broadcast_to(reduced.allowed, reduced.required.shape)
-    return jax.vmap(one_target, (1, 1, 0, 0, 0))(
-        reduced.targets, starts, allowed, reduced.required, price
-    )

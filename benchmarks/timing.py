@@ -1,0 +1,38 @@
+"""Timing and tables for the benchmarks."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+
+def once(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(work())
+    return time.perf_counter() - start
+
+
+def warm(work: Callable[[], Any], repeats: int = 9) -> float:
+    """The median of several calls, after one that compiles."""
+    once(work)
+    return statistics.median(once(work) for _ in range(repeats))
+
+
+def seconds(value: float) -> str:
+    return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
+def row(*cells: Any) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def compare(name: str, ours: float, theirs: float, *more: Any) -> None:
+    row(name, seconds(ours), seconds(theirs), f"{theirs / ours:,.{1 if theirs < 10 * ours else 0}f}×", *more)

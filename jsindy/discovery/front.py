@@ -1,0 +1,169 @@
+"""`discover`: the weak form, whitening and subset search behind one call."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+from jsindy.data import Record, read_record
+from jsindy.diagnosis import announce, check_counts
+from jsindy.discovery.report import make_report
+from jsindy.forms import WeakProblem
+from jsindy.forms.rows import describe_system
+from jsindy.forms.strong import steps_only
+from jsindy.forms.weak import long_enough, weak_problem
+from jsindy.library import Library, LibraryLike, as_library, polynomial
+from jsindy.model import Model
+from jsindy.solvers import BestSubset
+from jsindy.status import FitWarning, Status
+from jsindy.text import number
+from jsindy.tracing import compiled, concrete
+from jsindy.whitening.estimation import estimate
+
+_MOST_DEGREE, _MOST_TERMS, _ROWS_PER_TERM = 3, 1000, 3
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """The choices that fix `discover`'s shapes, made once on concrete data by `plan`."""
+
+    library: Library
+    cell: int
+    order: int = 1
+    discrete: bool = False
+
+
+def discover(
+    x: Any,
+    t: Any = None,
+    library: LibraryLike | None = None,
+    *,
+    u: Any = None,
+    parameters: Mapping[str, Any] | None = None,
+    order: int = 1,
+    discrete: bool = False,
+    names: Sequence[str] | None = None,
+    input_names: Sequence[str] | None = None,
+    plan: Plan | None = None,
+) -> Model:
+    """Find the equations behind noisy samples, with nothing to tune.
+
+    The model has standard errors, and a `report` on the noise, the evidence and the closest
+    rivals. Its terms do not depend on the units of the states or of time.
+
+    Args:
+        x: (time, state), or a list of such arrays or DataFrames, one a run.
+        t: The times or the step, or a list of them. A map needs none.
+        library: The candidate terms. By default polynomials, of the degree up to 3 that the data
+            call for.
+        u: Inputs, laid out as `x`.
+        parameters: Values that differ between runs, as `{name: one value a run}`.
+        order: The derivative on the left. The library also sees those below it, as x', x''.
+        discrete: Whether to find a map, x[k+1] = f(x[k], u[k]).
+        names: The states' names; by default a DataFrame's, or x0, x1 and so on.
+        input_names: The inputs' names; by default a DataFrame's, or u0, u1 and so on.
+        plan: From `js.plan`. It sets `library`, `order` and `discrete`, and lets `x` and `u` be
+            traced by `jit` and `vmap`. The times stay concrete.
+    """
+    data = {"u": u, "parameters": parameters, "names": names, "input_names": input_names}
+    if plan is None:
+        problem, model, _ = _discover(x, t, library, order, discrete, None, data)
+    elif library is not None or order not in (1, plan.order) or discrete > plan.discrete:
+        raise ValueError("A plan sets library, order and discrete. Give those to `js.plan`.")
+    else:
+        problem, model, _ = _discover(x, t, plan.library, plan.order, plan.discrete, plan.cell, data)
+    if concrete(model) and model.ok and (caveats := _caveats(model)):
+        warnings.warn(caveats, FitWarning, stacklevel=2)
+        return model
+    return announce(problem, model)
+
+
+def plan(
+    x: Any,
+    t: Any = None,
+    library: LibraryLike | None = None,
+    *,
+    order: int = 1,
+    discrete: bool = False,
+    **data: Any,
+) -> Plan:
+    """The library and test functions that `discover` chooses for this record, given the same."""
+    problem, _, library = _discover(x, t, library, order, discrete, None, data)
+    return Plan(library, problem.observations.cell, order, discrete)
+
+
+def _discover(
+    x: Any, t: Any, library: LibraryLike | None, order: int, discrete: bool, cell: int | None, data: Any
+) -> tuple[WeakProblem, Model, Library]:
+    if discrete and order != 1:
+        raise ValueError("A map has order 1. Add delayed copies of the states as further columns.")
+    if t is None and not discrete:
+        raise ValueError("Give the times or the step as `t`, or say discrete=True for a map.")
+    record = read_record(x, 1.0 if t is None else t, **data)
+    record = steps_only(record)._replace(time_unit=None) if discrete else long_enough(record, order)
+    chosen = _widest_polynomials(record, order) if library is None else as_library(library)
+    system = describe_system(record, chosen, "map" if discrete else "ode", order)
+    problem = weak_problem(record, system, cell)
+    check_counts(problem, BestSubset())
+    starts = np.cumsum([0, *record.lengths])
+    rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
+    model = _solve(problem, rows, int(starts[-1]))
+    if library is None and concrete(model):
+        used = np.asarray(model.support).any(axis=0)
+        degree = max(len(term.factors) * bool(on) for term, on in zip(system.terms.members, used, strict=True))
+        chosen = polynomial(max(degree, 1))
+        model = _shortened(model, chosen)
+    return problem, model, chosen
+
+
+def _widest_polynomials(record: Record, order: int) -> Library:
+    """Of the highest degree that the rows allow. Higher degrees pay more to enter a model."""
+    variables = order * len(record.states) + len(record.inputs)
+    room = min(sum(len(part.t) for part in record.segments) // _ROWS_PER_TERM, _MOST_TERMS)
+    fitting = [k for k in range(_MOST_DEGREE + 1) if math.comb(variables + k, k) <= room]
+    return polynomial(max([1, *fitting]))
+
+
+@compiled
+def _solve(problem: WeakProblem, rows: Array, total: int) -> Model:
+    found = estimate(problem)
+    report, status = make_report(*lax.stop_gradient((problem, found)), rows, total)
+    return found.model.replace(report=report, status=status, rows=jnp.int32(len(rows)))
+
+
+def _shortened(model: Model, library: Library) -> Model:
+    """The same model over the leading terms of its library. The report keeps all that were tried."""
+    system = dataclasses.replace(model.system, terms=library.bind(model.system.terms.variables))
+
+    def cut(table: Array) -> Array:
+        return jax.device_put(np.asarray(table)[:, : len(system.terms)])
+
+    return model.replace(
+        coefficients=cut(model.coefficients),
+        standard_errors=cut(model.standard_errors),  # pyright: ignore
+        system=system,
+    )
+
+
+def _caveats(model: Model) -> str:
+    report, caveats = model.report, []
+    if np.any(report.dependency):
+        caveats.append(
+            f"The states are dependent: {report.relation()}. So other equations fit as well, and "
+            "these are the sparsest found. Drop a state, or add a run that breaks the dependency."
+        )
+    if int(model.status) == Status.MISFIT:
+        caveats.append(
+            f"The misfit is {number(report.misfit, 2)} times the noise, and "
+            f"{float(report.unexplained):.0%} of a left side is unexplained: the library lacks a "
+            "term, a state is not measured, or the sampling is too coarse."
+        )
+    return " ".join(caveats)

@@ -1,0 +1,122 @@
+"""A record's noisy samples with the operators that tie them to a model: what whitening needs."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Inexact, Int
+
+from jsindy.data import Record
+from jsindy.forms.operators import Smoother, Windows
+from jsindy.forms.rows import run_groups
+from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
+from jsindy.noise import find_outliers, record_noise, resolving_lag
+from jsindy.system import System
+from jsindy.tracing import concrete, namespace
+
+_ENOUGH_CELLS = 400  # more only where the motion needs them
+
+
+class Observations(eqx.Module):
+    """All segments, end to end.
+
+    Attributes:
+        x: The states, with a rough stand-in for each outlier or missing value.
+        u: The inputs, which are taken as exact.
+        aside: Which values are stand-ins.
+        doubt: The stand-ins' error, as a standard deviation; zero elsewhere.
+        noise: Each state's noise, from its differences.
+        windows: The test functions; for a map, the steps.
+        smoother: None for a map.
+        rates: 1 over the time between each sample's neighbours; 0 at a segment's ends.
+        cell: The samples between knots.
+    """
+
+    x: Inexact[Array, "samples states"]
+    u: Inexact[Array, "samples inputs"]
+    aside: Bool[Array, "samples states"]
+    doubt: Float[Array, "samples states"]
+    noise: Float[Array, " states"]
+    windows: Windows
+    smoother: Smoother | None
+    rates: Float[Array, " samples"]
+    groups: Int[Array, " rows"] | None
+    cell: int = eqx.field(static=True)
+
+    def variables(self, x: Inexact[Array, "samples states"]) -> Inexact[Array, "samples variables"]:
+        """The library's variables along a smooth path through these states."""
+        return jnp.hstack([x if self.smoother is None else self.smoother(x), self.u])
+
+    def left_side(self, windows: Windows, x: Inexact[Array, "samples states"]) -> Array:
+        """The weak rows' targets. An offset has no derivative, but would cost float32 its digits."""
+        return windows.apply(-1, x if self.smoother is None else x - x.mean(axis=0))
+
+
+def row_counts(record: Record, cell: int, order: int) -> list[int]:
+    """How many test functions each segment holds."""
+    return [spline_count(len(part.t), cell, order) - 2 * order for part in record.segments]
+
+
+def weak_windows(record: Record, cell: int, order: int) -> Windows:
+    parts = [weak_weights(part.t, cell, order) for part in record.segments]
+    return Windows.of(_joined(parts, record), np.finfo(record.dtype).dtype)
+
+
+def _joined(parts: list[Bands], record: Record) -> Bands:
+    return Bands.join(parts, [len(part.t) for part in record.segments])
+
+
+def _choose_cell(record: Record, x: Any, terms: int) -> int:
+    """Short enough to resolve the motion, and to give several rows for each term."""
+    if not concrete(x):
+        raise ValueError(
+            "Under jit or vmap the test functions cannot be chosen from the data. Make "
+            "`plan = js.plan(x, t)` from one concrete record, and give `plan=` to `discover`, or "
+            "`cell=plan.cell` to `weak`."
+        )
+    lengths = [len(part.t) for part in record.segments]
+    joins = np.repeat(np.arange(len(lengths)), lengths)
+    lag = resolving_lag(x, joins, len(x) // max(_ENOUGH_CELLS, 10 * terms))
+    return max(lag, min(3, len(x) // max(100, 4 * terms)), 1)
+
+
+def observe(record: Record, system: System, cell: int | None) -> Observations:
+    if not concrete([part.t for part in record.segments]):
+        raise ValueError("The weak form needs concrete times: close over `t`, do not trace it.")
+    segments, real = record.segments, np.finfo(record.dtype).dtype
+    noise = record_noise(record)
+    xp = namespace(noise, [part.u for part in segments])
+    x, u = xp.concatenate([part.x for part in segments]), xp.concatenate([part.u for part in segments])
+    tests = zip(*(find_outliers(part.x, noise) for part in segments), strict=True)
+    aside, centre, scatter = map(xp.concatenate, tests)
+    if xp is jnp:  # Missing values cannot be cut out of traced data, so they get stand-ins too.
+        aside |= jnp.isnan(x)
+        lost = jnp.isnan(centre) | jnp.isnan(scatter)
+        centre = jnp.where(lost, jnp.nanmean(x, axis=0), centre)
+        scatter = jnp.where(lost, 3 * jnp.nanstd(x, axis=0), scatter)
+    x = xp.where(aside, centre, x)
+    if system.kind == "map":
+        cell, smoother, counts = 1, None, [len(part.t) - 1 for part in segments]
+        steps = [Bands(np.arange(n), np.broadcast_to(np.eye(2)[:, None], (2, n, 2))) for n in counts]
+        windows = Windows.of(_joined(steps, record), real)
+    else:
+        cell, order = cell or _choose_cell(record, x, len(system.terms)), system.order
+        windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
+        knots = max(cell, 2)
+        sizes = [spline_count(len(part.t), knots, order) for part in segments]
+        values = Bands.join([spline_values(part.t, knots, order) for part in segments], sizes)
+        smoother = Smoother.of(values, sum(sizes), real)
+    rates = np.concatenate([np.pad(1 / (part.t[2:] - part.t[:-2]), 1) for part in segments])
+    return Observations(
+        x.astype(record.dtype),
+        u.astype(record.dtype),
+        aside,
+        xp.where(aside, 3 * (scatter + noise), 0).astype(real),
+        noise.astype(real),
+        windows,
+        smoother,
+        rates.astype(real),  # pyright: ignore
+        run_groups(record, counts)[0],  # pyright: ignore
+        cell,
+    )

@@ -1,0 +1,91 @@
+"""Banded operators on a record's samples, laid out for an accelerator."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.sparse.linalg import cg
+from jaxtyping import Array, Float, Inexact, Int
+
+from jsindy.forms.splines import Bands
+from jsindy.linalg import peaks
+
+
+class Windows(eqx.Module):
+    """Test functions in blocks, each of which overlaps only the block before and the block after.
+
+    Attributes:
+        first: Each block's first sample.
+        weights: For each derivative and block: the previous block's rows, then its own, over the
+            block's span of samples.
+        count: How many rows there are. The last block is filled up with zeros.
+    """
+
+    first: Int[Array, " blocks"]
+    weights: Float[Array, "derivatives blocks 2*size span"]
+    count: int = eqx.field(static=True)
+
+    @staticmethod
+    def of(bands: Bands, dtype: Any) -> "Windows":
+        first, values = bands
+        count, width = values.shape[1:]
+        size = max(1, int((np.searchsorted(first, first + width) - np.arange(count)).max()) - 1)
+        rows = np.arange(0, count, size)[:, None] + np.arange(-size, size)
+        real, rows = (rows >= 0) & (rows < count), np.clip(rows, 0, count - 1)
+        shifts = first[rows] - first[rows[:, size, None]]
+        span, before = shifts.max() + width, -shifts.min()
+        weights = np.zeros((len(values), *rows.shape, before + span), dtype)
+        places = (before + shifts)[None, ..., None] + np.arange(width)
+        np.put_along_axis(weights, places, values[:, rows] * real[..., None], axis=-1)
+        return Windows(first[rows[:, size]].astype(np.int32), weights[..., before:], count)  # pyright: ignore
+
+    @property
+    def size(self) -> int:
+        return self.weights.shape[2] // 2
+
+    def spans(self, values: Inexact[Array, "samples ..."]) -> Inexact[Array, "blocks span ..."]:
+        rows = self.first[:, None] + jnp.arange(self.weights.shape[-1])
+        return jnp.take(values, rows, axis=0, mode="clip")
+
+    def apply(self, derivative: int, values: Inexact[Array, "samples ..."]) -> Array:
+        """(blocks × size, ...): each test function's average of that derivative of the values."""
+        own = self.weights[derivative, :, self.size :].astype(values.dtype)
+        averages = own @ self.spans(values.reshape(len(values), -1))
+        return averages.reshape(-1, *values.shape[1:])
+
+
+class Smoother(eqx.Module):
+    """The least-squares spline through a record's samples."""
+
+    first: Int[Array, " samples"]
+    values: Float[Array, "derivatives samples width"]
+    gram: Float[Array, "splines 2*width-1"]
+
+    @staticmethod
+    def of(bands: Bands, count: int, dtype: Any) -> "Smoother":
+        first, values = bands
+        width = values.shape[2]
+        gram = np.zeros((count + width, 2 * width - 1))
+        for i, j in np.ndindex(width, width):
+            products = values[0, :, i] * values[0, :, j]
+            gram[:, width - 1 + j - i] += np.bincount(first + i, products, len(gram))
+        return Smoother(first.astype(np.int32), values.astype(dtype), gram.astype(dtype))  # pyright: ignore
+
+    def __call__(self, x: Inexact[Array, "samples d"]) -> Inexact[Array, "samples derivatives*d"]:
+        """The spline and its derivatives at the samples, side by side."""
+        width, mean = self.values.shape[2], x.mean(axis=0)
+        rows, scale = self.first[:, None] + jnp.arange(width), peaks(x - mean)
+        parts = self.values[0, :, :, None] * ((x - mean) / scale)[:, None]
+        moments = jnp.zeros((len(self.gram), x.shape[1]), x.dtype).at[rows].add(parts)
+        near = jnp.arange(len(self.gram))[:, None] + jnp.arange(1 - width, width)
+        diagonal = self.gram[:, width - 1, None]
+        fitted, _ = cg(
+            lambda c: (self.gram[..., None] * jnp.take(c, near, axis=0, mode="clip")).sum(axis=1),
+            moments,
+            M=lambda r: r / jnp.where(diagonal > 0, diagonal, 1),
+            tol=1e-6,
+            maxiter=100,
+        )
+        jet = (self.values[..., None] * fitted[rows]).sum(axis=2) * scale
+        return jnp.hstack([jet[0] + mean, *jet[1:]])

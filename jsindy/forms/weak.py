@@ -1,0 +1,90 @@
+"""The weak form of an ODE: integrate against test functions, and never difference the noise."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jsindy.data import Record, read_record
+from jsindy.forms.observations import Observations, observe, row_counts, weak_windows
+from jsindy.forms.operators import Windows
+from jsindy.forms.rows import check_inputs_are_free, describe_system, run_groups
+from jsindy.library import LibraryLike, Terms
+from jsindy.linalg import peaks
+from jsindy.problem import Problem
+from jsindy.system import System
+from jsindy.tracing import compiled, namespace
+
+_WIDER = 4  # Unwhitened rows must average the noise away themselves.
+
+
+class WeakProblem(Problem):
+    """Weak rows, with the samples behind them so that they can be whitened."""
+
+    observations: Observations = eqx.field(kw_only=True)
+
+
+def weak(
+    x: Any,
+    t: Any,
+    library: LibraryLike | None = None,
+    *,
+    u: Any = None,
+    parameters: Mapping[str, Any] | None = None,
+    order: int = 1,
+    cell: int | None = None,
+    names: Sequence[str] | None = None,
+    input_names: Sequence[str] | None = None,
+) -> WeakProblem:
+    """The regression ∫φ x' = ∫φ Θ(x, u) ξ, with a row for each B-spline φ.
+
+    Integration by parts moves the derivative onto φ. Isolated outliers are replaced first. The
+    arguments are those of `ode`, and:
+
+    Args:
+        cell: The samples between knots of the splines that resolve the motion. By default it is
+            chosen from the data, which must then be concrete. The rows' splines are four times as
+            wide, if the record is long enough.
+    """
+    record = read_record(x, t, u=u, parameters=parameters, names=names, input_names=input_names)
+    record = long_enough(record, order)
+    return weak_problem(record, describe_system(record, library, "ode", order), cell)
+
+
+def long_enough(record: Record, order: int) -> Record:
+    return record.at_least(order + 3, "the weak form")
+
+
+def weak_problem(record: Record, system: System, cell: int | None) -> WeakProblem:
+    """The rows for a checked record. For a map they are its steps."""
+    if cell is not None and (cell < 1 or cell != int(cell)):
+        raise ValueError(f"cell is a number of samples, from 1 up, not {cell}.")
+    seen = observe(record, system, cell and int(cell))
+    if system.order == 1 and system.kind == "ode" and system.inputs:
+        check_inputs_are_free(system, namespace(seen).hstack([seen.x, seen.u]), seen.noise)
+    windows, groups = seen.windows, seen.groups
+    width = min(_WIDER * seen.cell, len(seen.x) // max(30, 4 * len(system.terms)))
+    counts = row_counts(record, max(width, seen.cell), system.order)
+    if system.kind == "ode" and width > seen.cell:
+        windows, groups = weak_windows(record, width, system.order), run_groups(record, counts)[0]
+    features, targets, magnitudes = _rows(system.terms, seen, windows, system.order)
+    return WeakProblem(
+        features,
+        targets,
+        system,
+        groups=groups,  # pyright: ignore
+        runs=run_groups(record, counts)[1],
+        magnitudes=magnitudes,
+        observations=seen,
+    )
+
+
+@compiled
+def _rows(terms: Terms, seen: Observations, windows: Windows, order: int) -> tuple[Array, ...]:
+    values = jnp.hstack([seen.x, seen.u])
+    if order > 1:
+        values = seen.variables(seen.x).at[:, : seen.x.shape[1]].set(seen.x)
+    features, targets = windows.apply(0, terms(values)), seen.left_side(windows, seen.x)
+    return features[: windows.count], targets[: windows.count], peaks(values)

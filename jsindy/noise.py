@@ -1,0 +1,87 @@
+"""What the samples say of their own noise, before any model: its level, outliers, time scale."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from jsindy.data import Record, read_record
+from jsindy.data.times import even_step
+from jsindy.tracing import HostArray, namespace
+
+_ORDER = 8  # of the differences: a smooth signal leaves next to nothing in them
+_MOST_DIFFERENCES = 100_000
+_WINDOW = 7  # samples in the running median, which so survives three outliers
+
+
+def _differences(x: HostArray, t: np.ndarray, order: int, stride: int) -> HostArray:
+    """Divided differences, scaled so that white noise keeps its variance."""
+    rows = np.arange(0, len(t) - order, stride)[:, None] + np.arange(order + 1)
+    nodes = t[rows[:1] if even_step(t) else rows]
+    apart = (nodes[:, :, None] - nodes[:, None]) / (nodes[:, -1] - nodes[:, 0])[:, None, None]
+    weights = 1 / (apart + np.eye(order + 1)).prod(axis=2)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    return (weights[:, :, None].astype(x.real.dtype) * (x[rows] - x[rows[:, :1]])).sum(axis=1)
+
+
+def record_noise(record: Record) -> HostArray:
+    """Each state's noise, as a standard deviation."""
+    order = min(_ORDER, int(np.median([len(part.t) for part in record.segments])) - 1)
+    stride = 1 + sum(record.lengths) // _MOST_DIFFERENCES
+    parts = [_differences(s.x, s.t, order, stride) for s in record.segments if len(s.t) > order]
+    xp = namespace(parts)
+    size = xp.abs(xp.concatenate(parts))
+    # The median of |noise| is this share of its standard deviation, if it is Gaussian.
+    median = math.sqrt(math.log(2)) if xp.iscomplexobj(parts[0]) else 0.6745
+    return xp.nanmedian(size, axis=0) / median
+
+
+def noise_level(x: Any, t: Any = 1.0) -> HostArray:
+    """Each state's measurement noise, as a standard deviation, from eighth differences.
+
+    It is robust to outliers. It reads low on correlated noise, and high on coarse sampling.
+    """
+    return record_noise(read_record(x, t).at_least(3, "a noise estimate"))
+
+
+def _middle(values: HostArray) -> HostArray:
+    """The median over the second axis, of an odd number or the upper of two; NaN sorts last."""
+    return namespace(values).sort(values, axis=1)[:, values.shape[1] // 2]
+
+
+def find_outliers(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray, HostArray]:
+    """Hampel's test on one segment: which values are outliers, a stand-in, and its error.
+
+    An outlier is further from the running median than the noise and the local slope explain.
+    """
+    xp, width = namespace(x, noise), min(_WINDOW, len(x))
+    rows = np.clip(np.arange(len(x)) - width // 2, 0, len(x) - width)[:, None] + np.arange(width)
+    nearby = x[rows]
+    centre = _middle(nearby.real)
+    if xp.iscomplexobj(x):
+        centre = centre + 1j * _middle(nearby.imag)
+    scatter = _middle(xp.abs(nearby - centre[:, None]))
+    flagged = xp.abs(x - centre) > 5 * noise + 6 * scatter
+    return flagged & (width == _WINDOW), centre, scatter
+
+
+def resolving_lag(x: np.ndarray, joins: np.ndarray, most: int) -> int:
+    """The longest lag up to `most`, in samples, over which no state moves by a fifth of its spread.
+
+    For a sine wave that is about a thirtieth of a period. `joins` numbers each row's segment.
+    """
+    stride = 1 + len(x) // _MOST_DIFFERENCES
+
+    def change(lag: int) -> np.ndarray:
+        within = joins[lag::stride] == joins[:-lag:stride]
+        steps = (x[lag::stride] - x[:-lag:stride])[within]
+        return np.mean(np.abs(steps) ** 2, axis=0) / 2 if len(steps) else np.full(x.shape[1], np.inf)
+
+    noise, lag = change(1), 1
+    signal = x.var(axis=0) - noise
+    moving = signal > 0.1 * noise
+    while (longer := math.ceil(1.25 * lag)) <= most:
+        if not (change(longer) - noise <= 0.02 * signal)[moving].all():
+            break
+        lag = longer
+    return lag

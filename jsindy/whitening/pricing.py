@@ -1,0 +1,129 @@
+"""What a term must explain to be kept: more than noise would, and more than model error would."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float, Inexact
+
+from jsindy import engine
+from jsindy.forms.operators import Windows
+from jsindy.linalg import column_norms, peaks, rank_tolerance, squared
+from jsindy.problem import Problem
+from jsindy.reduced import Reduced
+from jsindy.solvers import refit
+from jsindy.solvers.subset import default_penalty, noise_variance
+from jsindy.system import System
+from jsindy.tracing import compiled
+
+_QUERIES, _CANDIDATES, _STRETCHES = 512, 4096, 24
+
+
+class Excess(NamedTuple):
+    """How whitened residuals fall short of independent noise."""
+
+    inflation: Float[Array, ""]  # of the terms' χ²
+    model_error: Float[Array, " equations"]  # the part of the squared residual that is systematic
+
+
+def degrees(system: System) -> np.ndarray:
+    """Each term's number of factors, with the constant counted as one."""
+    return np.array([max(1, len(term.factors)) for term in system.terms.members])
+
+
+def whitened_prices(
+    system: System, triangle: Array, rows: int, variance: Array, excess: Excess
+) -> Float[Array, "equations terms"]:
+    """What each term must take off the χ² of whitened rows.
+
+    Against noise it pays for being named among all terms of its degree or less, 2 for each
+    degree, and an Occam factor that grows with the signal's own χ². The Occam factor's slope and
+    origin balance false against missed terms on simulated systems. Against model error it must
+    explain degree^1.5 times what is left of that, since higher powers can mimic more of it.
+    """
+    degree, scale = degrees(system), jnp.maximum(variance, 1)
+    peers = np.maximum(len(system.states) * (degree[:, None] >= degree).sum(axis=1), 12)
+    signal = squared(triangle[:, -1]).sum() / scale
+    penalty = jnp.asarray(2 * np.log(peers) + 2 * (degree - 1), scale.dtype)
+    penalty += 1.6 * jnp.log(jnp.maximum(signal / 2.3e4, 1))
+    # With few rows to spare, the fit on all terms understates the noise.
+    penalty *= rows / max(rows - 2 * len(triangle), rows / 3)
+    return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**1.5).astype(scale.dtype)
+
+
+def excess(
+    whitened: Problem, reduced: Reduced, residuals: Array, windows: Windows, variables: Array
+) -> Excess:
+    places = windows.apply(0, variables)[: len(residuals)]
+    return Excess(
+        _inflation(whitened, reduced, residuals), _model_error(residuals, places, 2 * windows.size)
+    )
+
+
+def _inflation(whitened: Problem, reduced: Reduced, residuals: Array) -> Float[Array, ""]:
+    """By how much the terms' χ² exceed those of independent rows of one variance.
+
+    It is the sandwich estimate over stretches of time, averaged over the terms' directions.
+    """
+    columns, stretches = reduced.features.shape[1], min(_STRETCHES, len(residuals) // 3 + 1)
+    scores = whitened.features.conj() * residuals.reshape(-1, 1) / column_norms(whitened.features)
+    scores = jnp.pad(scores, ((0, -len(scores) % stretches), (0, 0)))
+    scores = scores.reshape(stretches, -1, columns).sum(axis=1)
+    upper = reduced.features[:columns] / reduced.scale
+    sound = jnp.abs(jnp.diagonal(upper)) > 10 * rank_tolerance(upper.dtype)
+    upper = jnp.where(sound[:, None] & sound, upper, jnp.eye(columns, dtype=upper.dtype))
+    spread = squared(solve_triangular(upper, scores.T * sound[:, None], trans="C")).sum()
+    return jnp.fmax(spread / (sound.sum() * squared(residuals).mean()), 1)
+
+
+def _model_error(
+    residuals: Inexact[Array, "rows targets"], states: Inexact[Array, "rows coordinates"], apart: int
+) -> Float[Array, " targets"]:
+    """How much of the squared residual is a function of the state, and so model error.
+
+    Noise, however correlated in time, differs between two visits to the same state. Model error
+    does not. So this correlates each residual with that of the nearest state at least `apart`
+    rows away, and counts what is beyond chance.
+    """
+    rows = len(residuals)
+    asked, known = (np.linspace(0, rows - 1, min(rows, n)).astype(int) for n in (_QUERIES, _CANDIDATES))
+    points = states - states.mean(axis=0)
+    points /= peaks(points)
+    distance = squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
+    far = jnp.abs(jnp.asarray(asked)[:, None] - known) >= min(apart, rows // 3)
+    nearest = jnp.asarray(known)[jnp.where(far, distance, jnp.inf).argmin(axis=1)]
+    products = (residuals[asked].conj() * residuals[nearest]).real
+    beyond_chance = products.mean(axis=0) - 3 * products.std(axis=0) / len(asked) ** 0.5
+    return rows * jnp.maximum(beyond_chance, 0)
+
+
+def _truncation_error(rates: Array) -> Array:
+    """That of central differences, a sixth of their own second difference, where they are smooth."""
+    steps = jnp.diff(rates, axis=0)
+    bend, size = jnp.diff(steps, axis=0), jnp.maximum(jnp.abs(steps[1:]), jnp.abs(steps[:-1]))
+    return jnp.pad(jnp.where(jnp.abs(bend) < size / 2, bend / 6, 0), ((1, 1), (0, 0)))
+
+
+@compiled
+def priced(problem: Problem) -> Problem:
+    """With prices for rows whose noise is not known, from the residuals of a fit on all terms."""
+    frozen = lax.stop_gradient(problem)
+    unconstrained = frozen.replace(system=frozen.system.without_prior())
+    reduced = engine.reduce_rows(unconstrained)
+    full = refit(reduced)
+    table, columns = frozen.table, frozen.features.shape[1]
+    residuals = table[:, columns:] - table[:, :columns] @ full.coefficients.T
+    # Smooth residuals hold fewer independent values than rows.
+    total = squared(residuals).sum(axis=0)
+    roughness = squared(jnp.diff(residuals, axis=0)).sum(axis=0)
+    dependence = jnp.clip(jnp.nan_to_num(4 * total / roughness - 1), 1, reduced.rows / 4)
+    price = default_penalty(reduced) * noise_variance(reduced, full) * dependence
+    if problem.differenced:
+        # The library can mimic truncation error so well that no residual shows it.
+        error = _truncation_error(table[:, columns:])
+        mimicked = refit(engine.reduce_rows(unconstrained.replace(features=table[:, :columns], targets=error, weights=None)))
+        price = jnp.maximum(price, 4 * squared(reduced.features @ mimicked.coefficients.T).sum(axis=0))
+    prices = jnp.broadcast_to(price[:, None], reduced.required.shape)
+    return problem.replace(prices=reduced.per_term(prices))

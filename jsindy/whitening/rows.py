@@ -1,0 +1,111 @@
+"""One round's whitened rows, and the way back from their residual to the samples."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Inexact
+
+from jsindy import draws, engine
+from jsindy.forms import WeakProblem
+from jsindy.forms.operators import Windows
+from jsindy.linalg import column_norms
+from jsindy.solvers.greedy import forward_order
+from jsindy.whitening import linearisation
+from jsindy.whitening.variances import PROBES, Variances, least_noise
+
+_MOST_COLUMNS, _LEAST_PER_EQUATION = 320, 16
+
+
+class Frame(NamedTuple):
+    """What stays the same from round to round.
+
+    Rows count in their own white noise, and states in theirs, so that no unit can overflow.
+    """
+
+    problem: WeakProblem
+    windows: Windows
+    unit: Float[Array, " states"]
+    places: Array | None
+
+
+def _candidates(problem: WeakProblem) -> Array | None:
+    """For a wide problem, the places of each equation's most promising terms on the plain rows."""
+    system = problem.system
+    equations, terms = system.shape
+    keep = max(_MOST_COLUMNS // equations, _LEAST_PER_EQUATION)
+    if terms <= 2 * keep:
+        return None
+    reduced = engine.reduce_rows(problem.replace(system=system.without_prior()))
+    order = jax.vmap(lambda *each: forward_order(reduced.features / reduced.scale, *each, keep))(
+        reduced.targets.T,
+        jnp.broadcast_to(reduced.allowed, system.shape),
+        system.prior.never_dropped(system.shape),
+    )
+    return (jnp.sort(order, axis=1) + terms * jnp.arange(equations)[:, None]).ravel()
+
+
+def frame(problem: WeakProblem) -> Frame:
+    seen = problem.observations
+    windows = seen.windows
+    own = windows.weights[-1, :, windows.size :]
+    length = column_norms(own.reshape(-1, own.shape[-1]).T).reshape(own.shape[:2])
+    lengths = jnp.concatenate([jnp.roll(length, 1, axis=0), length], axis=1)
+    windows = Windows(windows.first, windows.weights / lengths[..., None], windows.count)
+    return Frame(problem, windows, least_noise(seen.x, seen.noise), _candidates(problem))
+
+
+def _signs(shape: tuple[int, ...], stream: int, like: Array) -> Array:
+    """Simulated noise of variance 1. It is the same every time, so `discover` needs no key."""
+    key = jax.random.wrap_key_data(np.array([1, 2], np.uint32), impl="threefry2x32")
+    words = draws.words(key, math.prod(shape) * PROBES, stream).reshape(*shape, PROBES)
+    return jnp.where(words >> 31, 1, -1).astype(like.dtype)
+
+
+class Whitened(NamedTuple):
+    table: Inexact[Array, "rows equations columns+1"]
+    probes: Inexact[Array, "rows equations 2*probes"]  # simulated noise, then process error
+    gains: linearisation.Gains
+    factor: linearisation.Factor
+    deviations: Float[Array, "samples states"]
+
+
+def whitened_rows(
+    frame: Frame, x: Array, variables: Array, coefficients: Array, variances: Variances
+) -> Whitened:
+    """Linearise the weak rows around the path in `variables`, and whiten them.
+
+    The features are taken on the path, where they hold little noise. The samples enter the
+    target alone, through L(x − x̂).
+    """
+    problem, windows, unit, places = frame
+    seen, system = problem.observations, problem.system
+    (states, terms), path = system.shape, variables[:, : len(unit)]
+    gains = linearisation.gains(seen, system, variables, coefficients) * (unit / unit[:, None])
+    deviations = jnp.hypot(jnp.sqrt(variances.noise), seen.doubt / unit)
+    factor = linearisation.factorise(windows, gains, deviations, variances.slack)
+
+    noise = [((x - path) / unit)[..., None], deviations[..., None] * _signs(x.shape, 0, x)]
+    moved = linearisation.propagate(windows, gains, jnp.concatenate(noise, axis=2))
+    target = seen.left_side(windows, path)[..., None] / unit[:, None] + moved[..., :1]
+    kicks = _signs(moved.shape[:2], 1, x).at[windows.count :].set(0)
+    probes = moved[..., 1:] + jnp.sqrt(variances.local)[..., None] * kicks
+
+    places = jnp.arange(states * terms) if places is None else places
+    owner = (places // terms == jnp.arange(states)[:, None]) / unit[:, None]
+    columns = windows.apply(0, system.terms(variables))[:, None, places % terms] * owner
+    white = linearisation.forward(factor, jnp.concatenate([columns, target, probes, kicks], axis=2))
+    return Whitened(white[..., : -2 * PROBES], white[..., -2 * PROBES :], gains, factor, deviations)
+
+
+def back_to_samples(frame: Frame, white: Whitened, residual: Array) -> tuple[Array, Array]:
+    """LᴴC⁻¹r at the samples and C⁻¹r at the rows, for the whitened residual and the probes."""
+    both = jnp.concatenate([residual[..., None], white.probes], axis=2)
+    pull = linearisation.backward(white.factor, both)
+    transpose = jax.linear_transpose(
+        lambda noise: linearisation.propagate(frame.windows, white.gains, noise),
+        jnp.zeros((*white.deviations.shape, both.shape[2]), both.dtype),
+    )
+    return transpose(pull.conj())[0].conj(), pull[: frame.windows.count]
