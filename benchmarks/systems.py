@@ -85,3 +85,20 @@ def imperfect_lorenz(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 FLAWS = ("outliers", "correlated", "multiplicative", "heavy-tailed", "nonlinear sensor")
+
+
+def heated_rod(force: Callable, t: np.ndarray, points: int = 200) -> np.ndarray:
+    """u_t = 0.1 u_ss − u² on a rod with cold ends, and a heater of strength `force(t)` near one."""
+    s = np.linspace(0, 1, points + 2)[1:-1]
+    diffusion = 0.1 * (points + 1) ** 2 * (np.eye(points, k=1) - 2 * np.eye(points) + np.eye(points, k=-1))
+    heater = 5 * np.exp(-100 * (s - 0.25) ** 2)
+    return solve_ivp(
+        lambda time, u: diffusion @ u - u**2 + heater * force(time),
+        (t[0], t[-1]),
+        np.sin(np.pi * s) * s,
+        "LSODA",
+        t,
+        jac=lambda _, u: diffusion - np.diag(2 * u),
+        rtol=1e-9,
+        atol=1e-11,
+    ).y.T

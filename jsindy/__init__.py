@@ -1,6 +1,6 @@
 """Find governing equations in measured data by sparse regression, in JAX."""
 
-from jsindy import derivatives, library, solvers
+from jsindy import derivatives, library, rom, scores, solvers
 from jsindy.contract import check_solver
 from jsindy.ensembles.members import ensemble
 from jsindy.ensembles.pruning import cut, refit
@@ -14,7 +14,11 @@ from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.resampling import Blocks, DropTerms, Resampler, Rows, Runs
 from jsindy.simulation import Run, simulate
-from jsindy.solvers import SR3, STLSQ, BestSubset, LeastSquares, Solver
+from jsindy.solvers import FROLS, NNLS, SR3, SSR, STLSQ, TLS, TSVD, BestSubset, ElasticNet, Lasso, LeastSquares, Regressor, Solver, Tikhonov, Trimmed
+from jsindy.constraints import constrain
+from jsindy.least_squares import LeastSquaresResult, lstsq, regression
+from jsindy.selection import Selection, select, sweep
+from jsindy.training import Training, train
 from jsindy.statistics import aggregate, inclusion, intervals, std
 from jsindy.status import FitError, FitWarning, Status
 from jsindy.text import equations

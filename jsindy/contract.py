@@ -16,6 +16,7 @@ from jsindy.problem import Problem
 from jsindy.resampling import Rows
 from jsindy.solvers import Solver
 from jsindy.system import System
+from jsindy.tracing import compiled
 
 
 def _require(condition: object, promise: str) -> None:
@@ -42,7 +43,7 @@ def check_solver(solver: Solver) -> None:
     system = System(identity().bind(list("abcde")), ("y", "z"), kind="regression")
     tolerance = float(jnp.finfo(features.dtype).eps) ** 0.5
 
-    @jax.jit
+    @compiled
     def run(features: Array, allowed: Array) -> Model:
         return fit(Problem(features, targets, system, allowed=allowed), solver)
 
@@ -54,7 +55,7 @@ def check_solver(solver: Solver) -> None:
     _require(masked.ok and not (masked.support & ~mask).any(), "terms not allowed are zero")
 
     deficient = features.at[:, 3].set(features[:, 0])
-    batch = jax.vmap(run, (0, None))(jnp.stack([features, deficient, features * jnp.nan]), everything)
+    batch = compiled(jax.vmap(run, (0, None)))(jnp.stack([features, deficient, features * jnp.nan]), everything)
     _require(_close(batch.coefficients[0], model.coefficients, tolerance), "vmap equals one fit")
     fitted = deficient @ batch.coefficients[1].T
     _require(not batch.ok[1] or _close(fitted, targets, 0.7), "a repeated column fits or fails")
@@ -63,13 +64,13 @@ def check_solver(solver: Solver) -> None:
     _check_gradient(lambda features: run(features, everything).coefficients.sum(), features)
     _check_member(Problem(features, targets, system), solver, tolerance)
     for platform in ("tpu", "cuda"):
-        text = jax.export.export(run, platforms=[platform])(features, everything).mlir_module()
+        text = jax.export.export(jax.jit(run), platforms=[platform])(features, everything).mlir_module()
         products = re.findall(r"stablehlo\.dot_general.*", text)
         _require(all("HIGHEST" in line for line in products), "products are at full precision")
 
 
 def _check_gradient(function: Callable[[Array], Array], point: Array) -> None:
-    gradient = jax.jit(jax.grad(function))(point)
+    gradient = compiled(jax.grad(function))(point)
     _require(jnp.isfinite(gradient).all() and gradient.any(), "gradients are finite and not zero")
     step = float(jnp.finfo(point.dtype).eps) ** (1 / 3)
     direction = gradient / jnp.linalg.norm(gradient)
@@ -83,5 +84,5 @@ def _check_member(problem: Problem, solver: Solver, tolerance: float) -> None:
     rows = np.repeat(np.arange(len(counts)), counts)
     resampled = problem.replace(features=problem.features[rows], targets=problem.targets[rows])
     member = ensemble(problem, solver, size=2, key=key).coefficients[1]
-    alone = jax.jit(lambda problem: fit(problem, solver))(resampled).coefficients
+    alone = compiled(fit)(resampled, solver).coefficients
     _require(_close(member, alone, tolerance), "a member equals a fit on its resampled rows")

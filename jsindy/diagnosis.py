@@ -54,18 +54,21 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
         case Status.NOT_FINITE:
             return _not_finite(problem)
         case Status.ILL_CONDITIONED:
-            dtype = problem.features.real.dtype
-            return (
-                f"The terms have condition number {np.linalg.cond(_unit_columns(problem)[0]):.1e}, "
-                f"too large for {dtype}. Use a smaller library, centre the states"
-                + (f", or {FLOAT64_HINT}." if dtype == np.float32 else ".")
-            )
+            return ill_conditioned(np.linalg.cond(_unit_columns(problem)[0]), problem.features.real.dtype)
         case _:
             return (
                 "This problem has no solution. Its constraints contradict each other or the "
-                "allowed terms, no row has weight, or total least squares met dependent terms. "
+                "allowed terms, no row has weight, a rank is out of range, or total least squares met dependent terms. "
                 + _dependency(problem, otherwise="")
             )
+
+
+def ill_conditioned(condition: float, dtype: np.dtype) -> str:
+    return (
+        f"The terms have condition number {condition:.1e} once scaled to one length, and this solve "
+        f"is too ill-conditioned for {dtype}. Use fewer terms, centre and scale the states"
+        + (f", or {FLOAT64_HINT}." if dtype == np.float32 else ".")
+    )
 
 
 def _column_names(problem: Problem) -> np.ndarray:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray, UInt32
 
 
 def _mix(word: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
@@ -46,11 +46,14 @@ def multinomial_counts(key: PRNGKeyArray, count: int, draws: int) -> Int[Array, 
     return jnp.zeros(count, jnp.int32).at[picks].add(1, mode="promise_in_bounds")
 
 
-def smallest(values: UInt32[Array, " count"], size: int) -> Bool[Array, " count"]:
-    """Which are the `size` smallest of distinct words. Bisection is far quicker than a sort."""
+def smallest(
+    values: UInt32[Array, " count"], size: ArrayLike, weights: Array | None = None
+) -> Bool[Array, " count"]:
+    """Which are the `size` smallest, each counted by its weight. Bisection beats a sort by far."""
 
     def refine(bit: Array, bound: Array) -> Array:
         trial = bound | (np.uint32(1 << 31) >> bit.astype(jnp.uint32))
-        return jnp.where((values < trial).sum(dtype=jnp.int32) < size, trial, bound)
+        below = (values < trial).sum(dtype=jnp.int32) if weights is None else (weights * (values < trial)).sum()
+        return jnp.where(below < size, trial, bound)
 
     return values <= lax.fori_loop(0, 32, refine, np.uint32(0))

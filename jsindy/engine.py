@@ -5,11 +5,10 @@ from jaxtyping import Array
 
 from jsindy.factors import Basis, factor, member_factor
 from jsindy.model import Model
-from jsindy.problem import Problem
+from jsindy.problem import Problem, weighted
 from jsindy.reduced import Reduced, reduce
-from jsindy.solvers import Solution, Solver, refit
+from jsindy.solvers import RowSolver, Solution, Solver, refit
 from jsindy.status import Status, flag, usable
-from jsindy.system import dense
 
 
 def rows_used(problem: Problem, weights: Array | None = None) -> Array:
@@ -18,9 +17,35 @@ def rows_used(problem: Problem, weights: Array | None = None) -> Array:
     return used.sum() if weights is None else used @ weights
 
 
-def reduce_rows(problem: Problem) -> Reduced:
-    """The reduced problem of all the rows."""
-    return reduce(problem, factor(problem.table), rows_used(problem))
+def reduce_rows(
+    problem: Problem,
+    weights: Array | None = None,
+    offered: Array | None = None,
+    shared: Basis | None = None,
+) -> Reduced:
+    """The reduced problem, with its rows reweighted and some terms withheld if those are given."""
+    if weights is None:
+        triangle = factor(problem.table)
+    elif shared is None:
+        triangle = factor(weighted(problem.table, weights))
+    else:
+        triangle = member_factor(shared, weights)
+    return reduce(problem, triangle, rows_used(problem, weights), offered)
+
+
+def solve_rows(
+    problem: Problem,
+    solver: Solver,
+    weights: Array | None = None,
+    offered: Array | None = None,
+    shared: Basis | None = None,
+) -> tuple[Reduced, Solution]:
+    """Reduce the rows as `reduce_rows` does, and run the solver."""
+    if isinstance(solver, RowSolver):
+        weights = jnp.ones_like(problem.row_weights) if weights is None else weights
+        return solver.solve_rows(problem, weights, lambda w: reduce_rows(problem, w, offered, shared))
+    reduced = reduce_rows(problem, weights, offered, shared)
+    return reduced, solver.solve(reduced)
 
 
 def _constrained(reduced: Reduced, found: Solution) -> Solution:
@@ -31,25 +56,11 @@ def _constrained(reduced: Reduced, found: Solution) -> Solution:
     return Solution(nearest.coefficients, jnp.maximum(found.status, nearest.status))
 
 
-def solve(problem: Problem, reduced: Reduced, solver: Solver) -> Model:
-    """Run the solver and judge its answer."""
-    return assemble(problem, reduced, _constrained(reduced, solver.solve(reduced)))
-
-
-def fit_weighted(
-    problem: Problem, solver: Solver, shared: Basis, weights: Array | None, offered: Array | None
-) -> Model:
-    """One member: the fit with its rows reweighted and some terms withheld."""
-    triangle = factor(shared.table) if weights is None else member_factor(shared, weights)
-    return solve(problem, reduce(problem, triangle, rows_used(problem, weights), offered), solver)
-
-
 def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
-    """The model for a solution, with its status and standard errors."""
+    """The model for a solution, with its constraints met, its status and its standard errors."""
+    found = _constrained(reduced, found)
     system, free = problem.system, found.coefficients.astype(reduced.features.dtype)
-    coefficients = reduced.per_term(free)
-    if system.prior.fixed:
-        coefficients += jnp.asarray(dense(system.prior.fixed, system.shape), free.dtype)
+    coefficients = reduced.with_fixed(free)
     empty = (coefficients == 0).all(axis=1) & (system.kind != "regression")
     status = jnp.maximum(jnp.asarray(found.status, jnp.int32), flag(empty, Status.EMPTY_EQUATION))
     status = jnp.maximum(status, flag(~jnp.isfinite(free), Status.NOT_FINITE))

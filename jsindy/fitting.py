@@ -12,15 +12,15 @@ from jsindy.whitening import whiten
 def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
     """The problem and the solver that a call will really use."""
     solver = BestSubset() if solver is None else solver
-    if not callable(getattr(solver, "solve", None)) or isinstance(solver, type):
+    if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
     check_counts(problem, solver)
-    return whiten(problem) if isinstance(solver, BestSubset) else problem, solver
+    return whiten(problem) if solver.uses_prices else problem, solver
 
 
 @compiled
 def _fit(problem: Problem, solver: Solver) -> Model:
-    return engine.solve(problem, engine.reduce_rows(problem), solver)
+    return engine.assemble(problem, *engine.solve_rows(problem, solver))
 
 
 def fit(problem: Problem, solver: Solver | None = None) -> Model:

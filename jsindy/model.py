@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jsindy.data import named_columns
-from jsindy.library import LibraryLike, as_library
+from jsindy.library import Library, LibraryLike, as_library
+from jsindy.library.base import Listed
 from jsindy.status import usable
 from jsindy.system import System, primed
 from jsindy.tracing import compiled, namespace
@@ -63,6 +64,11 @@ class Model(eqx.Module):
     @property
     def terms(self) -> tuple[str, ...]:
         return self.system.terms.names
+
+    @property
+    def library(self) -> Library:
+        """Exactly this model's terms, to build another problem with."""
+        return Listed(self.system.terms.members)
 
     @property
     def names(self) -> tuple[str, ...]:

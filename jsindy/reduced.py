@@ -26,6 +26,7 @@ class Reduced(eqx.Module):
         rows: How many rows it stands for.
         shape: (equations, terms). Coupled equations are one target with all their columns.
         required: Terms that must not be dropped.
+        fixed: Known values. Those terms are not allowed, and are already off the targets.
         signs: 1 or −1 where a coefficient's sign is known, else 0.
         equalities: C and d of Cξ = d.
         prices: What each term must take off the squared residual to be worth keeping.
@@ -39,6 +40,7 @@ class Reduced(eqx.Module):
     rows: Float[Array, ""]
     shape: tuple[int, int] = eqx.field(static=True)
     required: Bool[Array, "targets columns"]
+    fixed: Inexact[Array, "targets columns"] | None = None
     signs: Float[Array, "targets columns"] | None = None
     equalities: tuple[Inexact[Array, "q columns"], Inexact[Array, " q"]] | None = None
     prices: Float[Array, "targets columns"] | None = None
@@ -67,6 +69,16 @@ class Reduced(eqx.Module):
             return solved.reshape(self.shape)
         flat = jnp.zeros(self.shape[0] * self.shape[1], solved.dtype)
         return flat.at[self.places].set(solved[0]).reshape(self.shape)
+
+    def with_fixed(self, solved: Array) -> Array:
+        """The whole table of coefficients for a solution."""
+        return self.per_term(solved if self.fixed is None else solved + self.fixed)
+
+    def target(self, index: ArrayLike) -> Self:
+        """The problem of one target alone."""
+        each = {name: getattr(self, name) for name in ("allowed", "required", "fixed", "signs", "prices")}
+        own = jax.tree.map(lambda table: jnp.broadcast_to(table, self.required.shape)[index, None], each)
+        return self.replace(targets=self.targets[:, index, None], starts=None, **own)
 
     def squared_residuals(self, coefficients: Array) -> Float[Array, " targets"]:
         return squared(self.targets - self.features @ coefficients.T).sum(axis=0)
@@ -111,8 +123,9 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
     allowed = jnp.ones((1, shape[1]), bool)
     for mask in (offered, problem.allowed, ~prior.is_fixed(shape) if prior.fixed else None):
         allowed = allowed if mask is None else allowed & mask
-    if prior.fixed:
-        targets -= features @ laid_out(dense(prior.fixed, shape), factor.dtype).T
+    fixed = laid_out(dense(prior.fixed, shape), factor.dtype) if prior.fixed else None
+    if fixed is not None:
+        targets -= features @ fixed.T
     equalities = None
     if prior.equalities:
         matrix, totals = prior.equality_system(shape)
@@ -124,6 +137,7 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
         rows,
         shape,
         laid_out(dense(prior.kept, shape), bool),
+        fixed,
         laid_out(dense(prior.signs, shape), factor.real.dtype) if prior.signs else None,
         equalities,
         None if problem.prices is None else laid_out(problem.prices, factor.real.dtype),

@@ -72,6 +72,9 @@ class System:
     def without_prior(self) -> "System":
         return dataclasses.replace(self, prior=Prior())
 
+    def without_equalities(self) -> "System":
+        return dataclasses.replace(self, prior=dataclasses.replace(self.prior, equalities=()))
+
     def equation(self, name: str) -> int:
         """The place of an equation, named by its state or by its left-hand side."""
         for names in (self.states, self.left_sides):

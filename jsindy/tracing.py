@@ -88,6 +88,12 @@ def hyperparameter(name: str, value: Any, low: float = 0.0, high: float = np.inf
     return array
 
 
+def unless_zero(name: str, value: Any) -> Array | None:
+    """A penalty's weight, or None where it is known to be zero and its work can be skipped."""
+    weight = hyperparameter(name, value)
+    return None if concrete(weight) and not weight.any() else weight
+
+
 @custom_vmap
 def batch_max(value: ArrayLike) -> Array:
     """The maximum over every enclosing `vmap` too, so that a branch on it stays a real branch."""

@@ -10,6 +10,17 @@ SOLVERS = {
     "sr3": js.SR3(0.1),
     "sr3-l1-biased": js.SR3(0.1, "l1", unbias=False),
     "best-subset": js.BestSubset(),
+    "least-squares": js.LeastSquares(),
+    "tikhonov": js.Tikhonov(0.5),
+    "tikhonov-each": js.Tikhonov([[1, 2, 3, 2, 1]] * 2, per_equation=True, guess=1.0),
+    "tsvd": js.TSVD(-1),
+    "tls": js.TLS(),
+    "nnls": js.NNLS(),
+    "lasso": js.Lasso(0.05),
+    "elastic-net": js.ElasticNet(0.1, unbias=True),
+    "ssr": js.SSR(),
+    "frols": js.FROLS([2, 2]),
+    "trimmed": js.Trimmed(js.SR3(0.1), 0.1),
 }
 
 

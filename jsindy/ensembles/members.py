@@ -86,7 +86,7 @@ def _ensemble(
     shared = factors.basis(problem.table)
 
     def member(weights: Array | None, offered: Array | None, _: None) -> Model:
-        model = engine.fit_weighted(problem, solver, shared, weights, offered)
+        model = engine.assemble(problem, *engine.solve_rows(problem, solver, weights, offered, shared))
         offered = jnp.ones(problem.system.shape, bool) & (True if offered is None else offered)
         return model.replace(offered=offered, standard_errors=None)
 

@@ -31,10 +31,13 @@ def describe_system(
     return System(terms, record.states, record.inputs, kind, order, record.time_unit)
 
 
-def check_inputs_are_free(system: System, values: HostArray, noise: HostArray = 0.0) -> None:
+def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
     """Refuse an input that linear feedback sets, to within the states' `noise`."""
-    count = values.shape[1] - len(system.inputs)
-    if not system.inputs or not concrete(values, noise) or len(values) < 2 * count + 4:
+    count = len(record.states)
+    if not record.inputs or not concrete(record.segments, noise) or len(record.segments) == 0:
+        return
+    values = np.concatenate([np.hstack([part.x, part.u]) for part in record.segments])
+    if len(values) < 2 * count + 4:
         return
     centred = values - values.mean(axis=0)
     states, inputs = centred[:, :count], centred[:, count:]
@@ -46,8 +49,8 @@ def check_inputs_are_free(system: System, values: HostArray, noise: HostArray = 
     for i in np.flatnonzero(bound & (np.ptp(np.abs(inputs), axis=0) > 0))[:1]:
         gain = np.where(np.abs(gains[i]) * lengths > 0.01 * np.linalg.norm(inputs[:, i]), gains[i], 0)
         raise FitError(
-            f"The input {system.inputs[i]} is a function of the states: up to a constant it is "
-            f"{linear_combination(gain, system.terms.variables[:count])}. So its effect cannot be "
+            f"The input {record.inputs[i]} is a function of the states: up to a constant it is "
+            f"{linear_combination(gain, record.states)}. So its effect cannot be "
             "told from the plant's own. Add an independent signal to it, or leave it out."
         )
 
@@ -71,7 +74,6 @@ def sample_rows(
     xp = namespace(values, targets)
     groups, runs = run_groups(record, [len(part) for part in values])
     table, target = xp.concatenate(values), xp.concatenate(targets)
-    check_inputs_are_free(system, table)
     dtype = record.dtype
     if xp.iscomplexobj(table) or xp.iscomplexobj(target):
         dtype = np.result_type(dtype, np.complex64)

@@ -7,9 +7,10 @@ import numpy as np
 
 from jsindy.data import Record, read_record
 from jsindy.derivatives import FiniteDifference, as_derivative
-from jsindy.forms.rows import describe_system, sample_rows
+from jsindy.forms.rows import check_inputs_are_free, describe_system, sample_rows
 from jsindy.library import LibraryLike
 from jsindy.problem import Problem
+from jsindy.system import System
 from jsindy.tracing import namespace
 
 
@@ -46,14 +47,20 @@ def ode(
         x, t, u=u, x_dot=x_dot, parameters=parameters, names=names, input_names=input_names
     )
     system = describe_system(record, library, "ode", order)
+    check_inputs_are_free(record)
+    return ode_problem(record, system, derivative)
+
+
+def ode_problem(record: Record, system: System, derivative: Callable[[Any, Any], Any] | None) -> Problem:
     method = as_derivative(FiniteDifference() if derivative is None else derivative)
-    missing = order - (x_dot is not None)
+    given = any(segment.x_dot.size for segment in record.segments)
+    missing = system.order - given
     if derivative is not None and not missing:
         raise ValueError("Give `derivative` or `x_dot`, not both.")
     record = record.at_least(method.samples_needed(missing) if missing else 1, "the derivative")
     values, targets = [], []
     for segment in record.segments:
-        known = [segment.x] if x_dot is None else [segment.x, segment.x_dot]
+        known = [segment.x, segment.x_dot] if given else [segment.x]
         jet = known[:-1] + method.jet(known[-1], segment.t, missing) if missing else known
         values.append(namespace(jet, segment.u).hstack([*jet[:-1], segment.u]))
         targets.append(jet[-1])
@@ -87,9 +94,14 @@ def discrete(
     """
     record = read_record(x, 1.0, u=u, parameters=parameters, names=names, input_names=input_names)
     record = steps_only(record)
+    check_inputs_are_free(record)
+    return map_problem(record, describe_system(record, library, "map"))
+
+
+def map_problem(record: Record, system: System) -> Problem:
     return sample_rows(
         record,
-        describe_system(record, library, "map"),
+        system,
         [namespace(part.x, part.u).hstack([part.x, part.u])[:-1] for part in record.segments],
         [part.x[1:] for part in record.segments],
     )

@@ -15,7 +15,7 @@ from jsindy.library import LibraryLike, Terms
 from jsindy.linalg import peaks
 from jsindy.problem import Problem
 from jsindy.system import System
-from jsindy.tracing import compiled, namespace
+from jsindy.tracing import compiled
 
 _WIDER = 4  # Unwhitened rows must average the noise away themselves.
 
@@ -62,8 +62,7 @@ def weak_problem(record: Record, system: System, cell: int | None) -> WeakProble
     if cell is not None and (cell < 1 or cell != int(cell)):
         raise ValueError(f"cell is a number of samples, from 1 up, not {cell}.")
     seen = observe(record, system, cell and int(cell))
-    if system.order == 1 and system.kind == "ode" and system.inputs:
-        check_inputs_are_free(system, namespace(seen).hstack([seen.x, seen.u]), seen.noise)
+    check_inputs_are_free(record, seen.noise if system.kind == "ode" else 0.0)
     windows, groups = seen.windows, seen.groups
     width = min(_WIDER * seen.cell, len(seen.x) // max(30, 4 * len(system.terms)))
     counts = row_counts(record, max(width, seen.cell), system.order)

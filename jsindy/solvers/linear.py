@@ -1,9 +1,8 @@
 """Least squares without sparsity: plain, regularised, truncated, total and non-negative."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -12,7 +11,7 @@ from jaxtyping import Array, ArrayLike
 from jsindy.linalg import adjoint, column_norms, masked_lstsq, rank_tolerance
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
-from jsindy.solvers.refit import refit
+from jsindy.solvers.refit import WORST_ROUNDING, refit
 from jsindy.status import Status, flag
 from jsindy.tracing import batch_max, hyperparameter
 
@@ -55,3 +54,82 @@ def _shortest(reduced: Reduced, mask: Array, coefficients: Array) -> Array:
     null /= column_norms(null)
     along = masked_lstsq(null, coefficients, dependent, None, False).coefficients
     return (coefficients - null @ along.T).T
+
+
+class NNLS(Solver):
+    """Minimise ‖Θξ − y‖² with no coefficient below zero."""
+
+    def solve(self, reduced: Reduced) -> Solution:
+        known = reduced.per_coefficient(0) if reduced.signs is None else reduced.signs
+        return refit(reduced.replace(signs=jnp.where(known == 0, 1, known)))
+
+
+def _masked(reduced: Reduced, mask: Array, filler: Array) -> Reduced:
+    """Each term that is masked out becomes a singular vector of its own, of size about `filler`.
+
+    The sizes differ, because the derivative of an SVD is infinite at a tie.
+    """
+    sizes = lax.stop_gradient(filler) * reduced.cast(jnp.linspace(1, 2, len(mask)))
+    blanked = reduced.replace(features=reduced.features * mask)
+    return blanked.stack(jnp.diag(sizes * ~mask).astype(reduced.features.dtype))
+
+
+class TSVD(Solver):
+    """Least squares on the largest singular vectors of Θ, in the user's units.
+
+    Args:
+        rank: How many to keep. Zero keeps all, and a negative count drops that many.
+    """
+
+    rank: Array
+
+    def __init__(self, rank: ArrayLike) -> None:
+        self.rank = hyperparameter("rank", rank, low=-jnp.inf)
+
+    def count(self, reduced: Reduced, mask: Array) -> tuple[Array, Array]:
+        """How many modes are kept, and how many there are."""
+        most = jnp.minimum(reduced.cast(mask.sum(axis=-1)), reduced.rows)
+        rank = jnp.round(reduced.cast(self.rank))
+        return jnp.where(rank > 0, rank, most + rank), most
+
+    def solve(self, reduced: Reduced) -> Solution:
+        eps = jnp.finfo(reduced.features.dtype).eps
+
+        def solve(reduced: Reduced, mask: Array, targets: Array) -> tuple[Array, Array]:
+            stacked = _masked(reduced.replace(targets=targets), mask, eps * reduced.scale.min())
+            u, sizes, vh = jnp.linalg.svd(stacked.features, full_matrices=False)
+            count, most = self.count(reduced, mask)
+            kept = jnp.arange(len(sizes)) < jnp.minimum(count, most)
+            parts = adjoint(u) @ stacked.targets * (kept / jnp.where(kept, sizes, 1))[:, None]
+            status = jnp.maximum(
+                flag(kept & (sizes * WORST_ROUNDING <= eps * sizes[0]), Status.ILL_CONDITIONED),
+                flag((count < 1) | (count > len(mask)), Status.NO_SOLUTION),
+            )
+            return (adjoint(vh) @ parts).T * mask, status[None]
+
+        coefficients, status = _each_mask(solve, reduced, reduced.targets)
+        return Solution(coefficients, status.max())
+
+    def freedom(self, reduced: Reduced, coefficients: Array) -> Array:
+        return jnp.minimum(*self.count(reduced, coefficients != 0))
+
+
+class TLS(Solver):
+    """Total least squares: the smallest change to [Θ Y], in the user's units, that fits exactly.
+
+    Targets that share their allowed terms are solved together, and others one by one.
+    """
+
+    needs_more_rows_than_terms: ClassVar[bool] = True
+
+    def solve(self, reduced: Reduced) -> Solution:
+        def solve(reduced: Reduced, mask: Array, targets: Array) -> Array:
+            largest = jnp.linalg.norm(jnp.hstack([reduced.features * mask, targets]))
+            stacked = _masked(reduced.replace(targets=targets), mask, 2 * largest)
+            table = jnp.hstack([stacked.features, stacked.targets])
+            least = jnp.linalg.svd(table, full_matrices=False)[2][len(mask) :].conj()
+            return -jnp.linalg.solve(least[:, len(mask) :], least[:, : len(mask)]) * mask
+
+        plain = jnp.asarray(refit(reduced.replace(signs=None, equalities=None)).status)
+        status = jnp.maximum(plain, flag(plain == Status.NOT_UNIQUE.value, Status.NO_SOLUTION))
+        return Solution(_each_mask(solve, reduced, reduced.targets), status)

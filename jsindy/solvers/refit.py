@@ -12,7 +12,7 @@ from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
 
-_WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
+WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
 
 
 def refit(
@@ -86,10 +86,24 @@ def refit(
         status = jnp.maximum(status, flag(unmet, Status.NO_SOLUTION))
     # On unit columns the spread is within a factor √terms of the condition number.
     rounding = fit.spread * jnp.finfo(scale.dtype).eps
-    status = jnp.maximum(status, flag(rounding > _WORST_ROUNDING, Status.ILL_CONDITIONED))
+    status = jnp.maximum(status, flag(rounding > WORST_ROUNDING, Status.ILL_CONDITIONED))
     return Solution(coefficients / scale, status, jnp.broadcast_to(fit.spread / scale, layout), True)
 
 
 def carried(status: Array) -> Array:
     """What an intermediate solve's status says of the final answer."""
     return flag(status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)
+
+
+def finish(reduced: Reduced, penalised: Reduced, support: Array, unbias: bool) -> Solution:
+    """The last fit on the chosen terms. It has standard errors only if it has no penalty."""
+    if unbias or penalised is reduced:
+        return refit(reduced, support)
+    found = refit(penalised, support)
+    return Solution(found.coefficients, found.status, None, True)
+
+
+def unbiased(reduced: Reduced, shrunk: Solution) -> Solution:
+    """Plain least squares on the terms that a penalised fit chose."""
+    found = refit(reduced, shrunk.coefficients != 0)
+    return Solution(found.coefficients, jnp.maximum(found.status, shrunk.status), found.spread, True)

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import carried, refit
+from jsindy.solvers.refit import carried, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
 from jsindy.tracing import batch_max, hyperparameter
@@ -77,11 +77,7 @@ class SR3(Thresholding):
     def solve_in_units(self, reduced: Reduced) -> Solution:
         if not self.unbias:
             return self._relaxed(reduced)
-        relaxed = SR3._relaxed(*lax.stop_gradient((self, reduced)))
-        found = refit(reduced, relaxed.coefficients != 0)
-        return Solution(
-            found.coefficients, jnp.maximum(found.status, relaxed.status), found.spread, True
-        )
+        return unbiased(reduced, SR3._relaxed(*lax.stop_gradient((self, reduced))))
 
     def _relaxed(self, reduced: Reduced) -> Solution:
         nu, (rows, columns) = reduced.cast(self.nu), reduced.features.shape

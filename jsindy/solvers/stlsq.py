@@ -7,10 +7,10 @@ from jaxtyping import Array, ArrayLike
 
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import carried, refit
+from jsindy.solvers.refit import carried, finish, refit
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
-from jsindy.tracing import concrete, hyperparameter, unless_differentiated
+from jsindy.tracing import hyperparameter, unless_differentiated, unless_zero
 
 
 class STLSQ(Thresholding):
@@ -41,8 +41,7 @@ class STLSQ(Thresholding):
         max_iter: int = 100,
     ) -> None:
         self.threshold = hyperparameter("threshold", threshold)
-        ridge = hyperparameter("ridge", ridge)
-        self.ridge = None if concrete(ridge) and not ridge.any() else ridge
+        self.ridge = unless_zero("ridge", ridge)
         self.unbias, self.relative, self.max_iter = unbias, relative, max_iter
 
     def solve_in_units(self, reduced: Reduced) -> Solution:
@@ -67,7 +66,6 @@ class STLSQ(Thresholding):
         if self.ridge is None:
             found = unless_differentiated(found, refit, reduced, support)
         else:
-            found = refit(reduced if self.unbias else penalised, support)
+            found = finish(reduced, penalised, support, self.unbias)
         status = jnp.maximum(carried(first.status), flag(moving, Status.NOT_CONVERGED))
-        spread = found.spread if self.unbias or self.ridge is None else None
-        return Solution(found.coefficients, jnp.maximum(status, found.status), spread, True)
+        return Solution(found.coefficients, jnp.maximum(status, found.status), found.spread, True)

@@ -141,6 +141,10 @@ class BestSubset(Solver):
     def __init__(self, penalty: ArrayLike | None = None) -> None:
         self.penalty = None if penalty is None else hyperparameter("penalty", penalty)
 
+    @property
+    def uses_prices(self) -> bool:
+        return True
+
     def solve(self, reduced: Reduced) -> Solution:
         frozen, penalty = lax.stop_gradient((reduced, self.penalty))
         a, allowed = frozen.features / frozen.scale, jnp.broadcast_to(frozen.allowed, frozen.required.shape)

@@ -98,8 +98,10 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     white = whitened_rows(fixed, x, state.variables, state.coefficients, assumed)
     whitened, triangle, variance = _whitened_problem(fixed, state, white.table[:rows])
     reduced = reduce(whitened, triangle, engine.rows_used(whitened))
-    model = engine.solve(whitened, reduced, BestSubset())
-    coefficients = jnp.where(model.ok, model.coefficients, 0)
+    found = BestSubset().solve(reduced)
+    model = engine.assemble(whitened, reduced, found)
+    # Even where round-off spoils the coefficients of all terms together, their sum is sound.
+    coefficients = jnp.nan_to_num(reduced.with_fixed(found.coefficients))
     residual = whitened.residuals(coefficients).reshape(rows, -1)
     padded = jnp.pad(residual, ((0, len(white.table) - rows), (0, 0)))
     push, pull = back_to_samples(fixed, white, padded)

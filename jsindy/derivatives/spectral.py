@@ -1,0 +1,41 @@
+"""Derivatives of periodic samples, by the Fourier transform."""
+
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from jsindy.data.times import even_step
+from jsindy.derivatives.base import Derivative
+from jsindy.tracing import HostArray, concrete, hyperparameter, namespace
+
+
+class Spectral(Derivative):
+    """For one whole period on an even grid, without the last point that would repeat the first.
+
+    Args:
+        cutoff: Filter by 2^−(k/cutoff)¹⁶, with k as a share of the Nyquist frequency. The library
+            is evaluated on the filtered states too. By default there is no filter.
+    """
+
+    cutoff: Array | None
+
+    def __init__(self, cutoff: ArrayLike | None = None) -> None:
+        self.cutoff = None if cutoff is None else hyperparameter("cutoff", cutoff, low=1e-9)
+
+    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+        if concrete(t) and even_step(t) is None:
+            raise ValueError("Spectral derivatives need even steps. Use derivatives.Smoothing().")
+        if concrete(x) and np.abs(x[0] - x[-1]).max() > 3 * np.abs(np.diff(x, axis=0)).max():
+            raise ValueError(
+                "Spectral derivatives need periodic data, but these jump from their last sample "
+                "to their first. Use derivatives.FiniteDifference(6)."
+            )
+        xp, count = namespace(x, t, self), len(x)
+        share = 2 * np.fft.fftfreq(count).reshape(-1, *[1] * (x.ndim - 1))
+        spectrum = xp.fft.fft(x, axis=0)
+        if self.cutoff is not None:
+            spectrum = spectrum * 2 ** -(xp.minimum(abs(share) / self.cutoff, 2) ** 16)
+        rate = 1j * np.pi * share * (count - 1) / (t[-1] - t[0])
+        # The Nyquist mode's odd derivatives vanish on the grid.
+        factors = (rate**k * (abs(share) < 1 if k % 2 else 1) for k in range(order + 1))
+        jet = (xp.fft.ifft(spectrum * factor, axis=0) for factor in factors)
+        return [part if xp.iscomplexobj(x) else part.real for part in jet]

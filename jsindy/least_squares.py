@@ -1,0 +1,126 @@
+"""Any solver on plain matrices, with residuals and condition numbers."""
+
+import functools
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Inexact, Int
+
+from jsindy import engine
+from jsindy.data import read_table
+from jsindy.diagnosis import announce, ill_conditioned
+from jsindy.fitting import prepare
+from jsindy.library import identity
+from jsindy.model import Model
+from jsindy.problem import Problem
+from jsindy.reduced import Reduced
+from jsindy.solvers import TSVD, LeastSquares, Solver, Tikhonov
+from jsindy.status import FitError, Status
+from jsindy.system import System
+from jsindy.tracing import compiled, concrete
+
+
+class LeastSquaresResult(eqx.Module):
+    """What `lstsq` returns. Condition numbers are in the user's units, and computed when read.
+
+    Attributes:
+        coefficients: A row for each target.
+        status: A `Status` code.
+        residuals: ‖aξ − b‖² for each target.
+    """
+
+    coefficients: Inexact[Array, "*batch targets terms"]
+    status: Int[Array, "*batch"]
+    residuals: Float[Array, "*batch targets"]
+    reduced: Reduced = eqx.field(repr=False)
+    solver: Solver = eqx.field(repr=False)
+
+    def _each(self, function: Any) -> Array:
+        for _ in range(self.status.ndim):
+            function = eqx.filter_vmap(function)
+        return function(self)
+
+    @property
+    def condition(self) -> Array:
+        """Of `a`."""
+        return self._each(lambda one: _condition(one.reduced.features, one.reduced.rows))
+
+    @property
+    def augmented_condition(self) -> Array:
+        """Of [a b], which total least squares works on."""
+        return self._each(
+            lambda one: _condition(jnp.hstack([one.reduced.features, one.reduced.targets]), one.reduced.rows)
+        )
+
+    @property
+    def regularised_condition(self) -> Array:
+        """Of `a` stacked on a `Tikhonov` solver's Γ: one for each target if they have their own."""
+        self._require(Tikhonov)
+        conditions = self._each(lambda one: jnp.linalg.cond(one.solver.stacked(one.reduced).features))
+        return conditions[..., 0] if conditions.shape[-1] == 1 else conditions
+
+    @property
+    def truncated_condition(self) -> Array:
+        """Over the modes that a `TSVD` solver keeps."""
+        self._require(TSVD)
+        return self._each(
+            lambda one: _condition(one.reduced.features, one.solver.count(one.reduced, one.reduced.allowed[0])[0])
+        )
+
+    def _require(self, kind: type) -> None:
+        if not isinstance(self.solver, kind):
+            raise TypeError(f"Only {kind.__name__} has this, not {type(self.solver).__name__}.")
+
+
+def _condition(matrix: Array, modes: Array) -> Array:
+    sizes = jnp.linalg.svdvals(matrix)
+    return sizes[0] / sizes[jnp.minimum(modes, len(sizes)).astype(int) - 1]
+
+
+@functools.lru_cache(maxsize=64)
+def _system(terms: int, targets: int) -> System:
+    columns = identity().bind([f"a[:, {j}]" for j in range(terms)])
+    return System(columns, tuple(f"b[:, {i}]" for i in range(targets)), kind="regression")
+
+
+def regression(a: Any, b: Any) -> Problem:
+    """The problem a ξ ≈ b on plain matrices, for `fit`, `ensemble`, `sweep` and `select`."""
+    features, targets = read_table(a, "a"), read_table(b, "b")
+    if len(features.values) != len(targets.values):
+        raise ValueError(
+            f"a has shape {features.values.shape} and b {targets.values.shape}. Both need a row for "
+            "each sample: if b has a row for each target, give b.T."
+        )
+    dtype = np.result_type(features.dtype, targets.dtype)
+    tables = (jnp.asarray(table.values, dtype) for table in (features, targets))
+    return Problem(next(tables), next(tables), _system(features.values.shape[1], targets.values.shape[1]))
+
+
+@compiled
+def _lstsq(problem: Problem, solver: Solver) -> tuple[Model, Array, Reduced]:
+    reduced, found = engine.solve_rows(problem, solver)
+    model = engine.assemble(problem, reduced, found)
+    return model, reduced.squared_residuals(model.coefficients), reduced
+
+
+def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
+    """Solve a ξ ≈ b, for `a` (rows, terms) and `b` (rows,) or (rows, targets).
+
+    The solver is `LeastSquares()` by default. Like `fit`, a concrete call raises or warns.
+    """
+    problem, solver = prepare(regression(a, b), LeastSquares() if solver is None else solver)
+    model, residuals, reduced = _lstsq(problem, solver)
+    if concrete(model, a) and problem.features.dtype == np.float32:
+        _refuse_rank_lost_to_float32(a, model)
+    announce(problem, model)
+    return LeastSquaresResult(model.coefficients, model.status, residuals, reduced, solver)
+
+
+def _refuse_rank_lost_to_float32(a: Any, model: Model) -> None:
+    if int(model.status) == Status.NOT_UNIQUE and np.asarray(a).dtype == np.float64:
+        values = read_table(a, "a").values
+        condition = np.linalg.cond(values / (np.linalg.norm(values, axis=0) + 1e-300))
+        if condition < 1e13 and len(values) >= values.shape[1]:
+            raise FitError(ill_conditioned(condition, np.dtype(np.float32)))

@@ -1,0 +1,107 @@
+"""The proper orthogonal decomposition."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Inexact
+
+from jsindy.data import read_table
+from jsindy.factors import factor
+from jsindy.tracing import compiled, concrete, namespace, precise
+
+
+class Basis(eqx.Module):
+    """x ≈ centre + scale × (coordinates @ vectors).
+
+    Attributes:
+        vectors: The modes, orthonormal, one a row.
+        centre: What is subtracted from each state first.
+        scale: What each state is then divided by.
+        singular_values: All of them, kept or not.
+    """
+
+    vectors: Inexact[Array, "rank states"]
+    centre: Inexact[Array, " states"]
+    scale: Float[Array, " states"]
+    singular_values: Float[Array, " modes"]
+
+    @property
+    def rank(self) -> int:
+        return self.vectors.shape[-2]
+
+    @property
+    def energy(self) -> Float[Array, ""]:
+        """The share of the squared singular values that the modes hold."""
+        shares = (self.singular_values / self.singular_values[0]) ** 2
+        return shares[: self.rank].sum() / shares.sum()
+
+    @precise
+    def compress(self, x: Any, *, rates: bool = False) -> Inexact[Array, "... rank"]:
+        """The coordinates of states, or with `rates` of their time derivatives."""
+        x = namespace(x).asarray(x)
+        if x.shape[-1:] != self.centre.shape:
+            raise ValueError(f"Shape {x.shape} does not end in the basis's {len(self.centre)} states.")
+        return (x - self.centre * (not rates)) / self.scale @ self.vectors.conj().T
+
+    @precise
+    def decompress(self, coordinates: ArrayLike) -> Inexact[Array, "... states"]:
+        return jnp.asarray(coordinates) @ (self.vectors * self.scale) + self.centre
+
+
+def as_runs(x: Any) -> list[Any]:
+    """One (time, state) table, or several, as a list."""
+    return list(x) if np.ndim(x[0] if isinstance(x, list | tuple) else np.empty(x.shape[1:])) == 2 else [x]
+
+
+@compiled
+def _decompose(x: Array, centre: bool, scale: Array | bool) -> tuple[Array, ...]:
+    mean = x.mean(axis=0) * centre
+    if isinstance(scale, bool):
+        spread = x.std(axis=0)
+        scale = jnp.where(scale & (spread > 0), spread, 1)
+    scale = jnp.broadcast_to(scale, mean.shape).astype(x.real.dtype)
+    x = (x - mean) / scale
+    if len(x) >= x.shape[1]:
+        _, sizes, vectors = jnp.linalg.svd(factor(x))
+        return vectors, mean, scale, sizes
+    vectors, sizes, _ = jnp.linalg.svd(x.T, full_matrices=False)
+    return vectors.T, mean, scale, sizes
+
+
+def pod(
+    x: Any,
+    rank: int | None = None,
+    *,
+    energy: float | None = None,
+    centre: bool = False,
+    scale: ArrayLike | bool = False,
+) -> Basis:
+    """The leading modes of snapshots `x`: (time, state), or a list of runs.
+
+    Args:
+        x: The snapshots. Those with a missing value are left out.
+        rank: How many modes to keep.
+        energy: Or keep the fewest that hold this share of the squared singular values.
+        centre: Whether to subtract the mean snapshot.
+        scale: What to divide each state by, or True for its standard deviation. Use it where
+            states have different units.
+    """
+    if (rank is None) == (energy is None):
+        raise ValueError("Give either `rank` or `energy`.")
+    tables = [read_table(run, "x") for run in as_runs(x)]
+    values = namespace(x).concatenate([table.values for table in tables], dtype=tables[0].dtype)
+    if concrete(values) and (missing := np.isnan(values).any(axis=1)).any():
+        values = values[~missing]
+    if not isinstance(scale, bool):
+        scale = namespace(scale).asarray(scale, dtype=float)
+    vectors, mean, scale, sizes = _decompose(values, centre, scale)
+    if rank is None:
+        if not concrete(sizes) or energy is None or not 0 < energy <= 1:
+            raise ValueError("energy must be above 0 and at most 1, and needs concrete data.")
+        held = np.cumsum(np.asarray(sizes, float) ** 2)
+        rank = int(np.searchsorted(held, energy * held[-1])) + 1
+    if not 1 <= rank <= len(sizes):
+        raise ValueError(f"rank must be from 1 to {len(sizes)} for shape {values.shape}, not {rank}.")
+    return Basis(vectors[:rank], mean, scale, sizes)

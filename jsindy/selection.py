@@ -1,0 +1,165 @@
+"""Fit a whole grid of hyperparameters in one call, and choose among them."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jsindy import engine, factors
+from jsindy.diagnosis import announce
+from jsindy.fitting import prepare
+from jsindy.linalg import column_norms, rank_tolerance, squared
+from jsindy.model import Model
+from jsindy.problem import Problem, lay_out
+from jsindy.solvers import Solver
+from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace
+
+T = TypeVar("T")
+Grids = dict[str, Array]
+
+# Each criterion's charge for k degrees of freedom on n rows.
+_CHARGES: dict[str, Callable[[Array, Array], Array]] = {
+    "aic": lambda k, n: 2 * k,
+    "aicc": lambda k, n: jnp.where(n > k + 1, 2 * k * n / (n - k - 1), jnp.inf),
+    "bic": lambda k, n: k * jnp.log(n),
+}
+
+
+class Selection(eqx.Module):
+    """A curve over a grid of hyperparameters, and the choice.
+
+    Attributes:
+        model: The chosen fit, on all the rows.
+        best: Its hyperparameters, by name.
+        index: Its place in the grid.
+        scores: For each point of the grid; lower is better, and infinite where the fit failed.
+        models: The fit at each point.
+    """
+
+    model: Model
+    best: Grids
+    index: tuple[Int[Array, ""], ...]
+    scores: Float[Array, "*grid"]
+    models: Model
+
+
+def _read_grids(problem: Problem, solver: Callable[..., Solver], grids: dict[str, Any]) -> tuple[Problem, list[Array]]:
+    arrays = [namespace(grid).asarray(grid, dtype=float) for grid in grids.values()]
+    if not arrays or any(grid.ndim == 0 or not len(grid) for grid in arrays):
+        raise ValueError("Give each hyperparameter's values by name, as in threshold=[0.01, 0.1].")
+    # Solvers check concrete values only, so show them each grid's extremes here.
+    solver(**{name: grid.min(axis=0) for name, grid in zip(grids, arrays, strict=True)})
+    last = solver(**{name: grid.max(axis=0) for name, grid in zip(grids, arrays, strict=True)})
+    return prepare(problem, last)[0], arrays
+
+
+def _over_grid(
+    function: Callable[[Solver], T], solver: Callable[..., Solver], grids: Grids, footprint: int
+) -> T:
+    shape = tuple(len(grid) for grid in grids.values())
+
+    def point(index: tuple[Array, ...]) -> T:
+        return function(solver(**{name: grids[name][i] for name, i in zip(grids, index, strict=True)}))
+
+    results = chunked_map(point, jnp.unravel_index(jnp.arange(math.prod(shape)), shape), chunk_size(footprint))
+    return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), results)
+
+
+def sweep(problem: Problem, solver: Callable[..., Solver], **grids: Any) -> Model:
+    """Fit every combination: `sweep(problem, js.STLSQ, threshold=[...], ridge=[...])`.
+
+    `solver` is a solver's class, or any function of the named values that gives a solver. The
+    result has a leading axis for each grid, in the order given. The rows are reduced once.
+    """
+    problem, arrays = _read_grids(problem, solver, grids)
+    return _sweep(problem, solver, list(grids), arrays)
+
+
+@compiled
+def _sweep(problem: Problem, solver: Callable[..., Solver], names: list[str], grids: list[Array]) -> Model:
+    def fit(solver: Solver) -> Model:
+        return engine.assemble(problem, *engine.solve_rows(problem, solver))
+
+    return _over_grid(fit, solver, dict(zip(names, grids, strict=True)), 1)
+
+
+def select(
+    problem: Problem,
+    solver: Callable[..., Solver],
+    *,
+    by: Literal["blocks", "runs", "aic", "aicc", "bic"] = "blocks",
+    folds: int = 5,
+    **grids: Any,
+) -> Selection:
+    """`sweep`, with a score for each point and the best one chosen.
+
+    Cross-validation scores the held-out squared residual as a share of the squared target,
+    averaged over the equations. Of the points within two standard errors of the best, it takes
+    the sparsest. A criterion scores n log(residual / n) plus its charge, summed over the equations.
+
+    Args:
+        problem: From any formulation.
+        solver: As in `sweep`.
+        by: Cross-validation on "blocks" of consecutive rows or on whole "runs", or a criterion.
+        folds: How many parts to hold out in turn; no more than there are runs.
+        **grids: As in `sweep`.
+    """
+    if by not in ("blocks", "runs", *_CHARGES):
+        raise ValueError(f"by must be one of {('blocks', 'runs', *_CHARGES)}, not {by!r}.")
+    folds = min(folds, problem.runs if by == "runs" else len(problem.features))
+    if by not in _CHARGES and folds < 2:
+        raise ValueError(f"Cross-validation needs at least two {by}, but there is {folds}.")
+    problem, arrays = _read_grids(problem, solver, grids)
+    chosen = _select(problem, solver, list(grids), arrays, by, folds)
+    if concrete(chosen):
+        announce(problem, chosen.model)
+    return chosen
+
+
+@compiled
+def _select(
+    problem: Problem, solver: Callable[..., Solver], names: list[str], arrays: list[Array], by: str, folds: int
+) -> Selection:
+    def point(solver: Solver) -> tuple[Model, Array]:
+        reduced, found = engine.solve_rows(problem, solver)
+        model = engine.assemble(problem, reduced, found)
+        if by not in _CHARGES:
+            return model, held_out(solver)
+        floor = (rank_tolerance(reduced.rows.dtype) * column_norms(reduced.targets)) ** 2
+        residual = jnp.maximum(reduced.squared_residuals(found.coefficients), floor)
+        charge = _CHARGES[by](solver.freedom(reduced, found.coefficients), reduced.rows)
+        return model, (reduced.rows * jnp.log(residual / reduced.rows) + charge).sum(keepdims=True)
+
+    grids = dict(zip(names, arrays, strict=True))
+    held_out = _cross_validation(problem, by, folds)
+    models, parts = _over_grid(point, solver, grids, folds)
+    parts = jnp.where(models.ok[..., None] & ~jnp.isnan(parts), parts, jnp.inf)
+    scores = parts.mean(axis=-1)
+    # Folds differ more than fits do, so the standard error is that of the paired differences.
+    behind = parts - parts.reshape(-1, parts.shape[-1])[scores.argmin()]
+    near = behind.mean(axis=-1) <= 2 * behind.std(axis=-1) / max(1, parts.shape[-1] - 1) ** 0.5
+    sizes = jnp.where(near, models.support.sum(axis=(-2, -1)), np.iinfo(np.int32).max)
+    index = jnp.unravel_index(jnp.where(sizes == sizes.min(), scores, jnp.inf).argmin(), scores.shape)
+    best = {name: grids[name][i] for name, i in zip(names, index, strict=True)}
+    return Selection(models[index], best, index, scores, models)
+
+
+def _cross_validation(problem: Problem, by: str, folds: int) -> Callable[[Solver], Array]:
+    rows, columns = problem.features.shape
+    fold = problem.groups if by == "runs" else jnp.arange(rows) // -(-rows // folds)
+    held = (fold % folds == jnp.arange(folds)[:, None]).astype(problem.features.real.dtype)  # pyright: ignore
+    shared = factors.basis(problem.table)
+    size = column_norms(shared.table[:, columns:])
+
+    def one_fold(solver: Solver, held: Array) -> Array:
+        model = engine.assemble(problem, *engine.solve_rows(problem, solver, 1 - held, None, shared))
+        test = factors.member_factor(shared, held)
+        fitted = test[:, :columns] @ lay_out(model.coefficients, problem.targets, problem.places).T
+        return folds * squared((test[:, columns:] - fitted) / size).sum(axis=0).mean()
+
+    return lambda solver: jax.vmap(lambda held: one_fold(solver, held))(held)
