@@ -3,7 +3,10 @@
 from jsindy import derivatives, library, rom, scores, solvers
 from jsindy.contract import check_solver
 from jsindy.ensembles.members import ensemble
-from jsindy.ensembles.pruning import cut, refit
+from jsindy.ensembles.pruning import cut, refit, two_stage
+from jsindy.ensembles.forecasting import Forecast, forecast, rank_starts, screen, weights
+from jsindy.ensembles.stability import achievability, stability_selection
+from jsindy.refinement import refine
 from jsindy.fitting import fit
 from jsindy.forms import discrete, ode, weak
 from jsindy.discovery import Plan, Report, discover, plan

@@ -8,11 +8,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jsindy.library import Terms
 from jsindy.model import Model
 from jsindy.status import Status
+from jsindy.tracing import hyperparameter
 
 Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples or constants
 
@@ -23,6 +24,30 @@ class Settings(eqx.Module):
     bound: Array
     solver: Any
     max_steps: int = eqx.field(static=True)
+    adjoint: Any
+
+
+def settings_for(
+    model: Model,
+    times: int,
+    solver: Any = None,
+    rtol: ArrayLike | None = None,
+    atol: ArrayLike | None = None,
+    bound: ArrayLike = 1e6,
+    max_steps: int | None = None,
+    adjoint: Any = None,
+) -> Settings:
+    """`simulate`'s options, with their defaults filled in."""
+    if rtol is None:
+        rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
+    return Settings(
+        hyperparameter("rtol", rtol),
+        None if atol is None else hyperparameter("atol", atol),
+        hyperparameter("bound", bound, low=1),
+        solver,
+        max_steps or 16_384 + 16 * times,
+        adjoint,
+    )
 
 
 def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | None]:
@@ -36,14 +61,12 @@ def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | N
 
 def vector_field(model: Model, inputs: Inputs, times: Array) -> Callable[[Array, Array, Any], Array]:
     """The model as a first-order system in the states and their lower derivatives."""
-    input_at = _input_function(inputs, times)
+    input_at, coefficients = _input_function(inputs, times), model.coefficients
 
     def field(time: Array, state: Array, args: Any) -> Array:
         u = input_at(time)
-        features = model.system.terms(state if u is None else jnp.concatenate([state, u]))
-        # A term that the model does not use may be undefined where the run goes.
-        terms = jnp.where(model.coefficients != 0, features, jnp.nan_to_num(features))
-        return jnp.concatenate([state[len(model.names) :], (model.coefficients * terms).sum(axis=1)])
+        rates = model.system.terms.combine(coefficients, state if u is None else jnp.concatenate([state, u]))
+        return jnp.concatenate([state[len(coefficients) :], rates])
 
     return field
 
@@ -117,6 +140,7 @@ def _integrate(
         stepsize_controller=controller,
         event=diffrax.Event(lambda t, y, args, **_: ~(jnp.abs(y) <= limit).all()),
         max_steps=settings.max_steps,
+        adjoint=settings.adjoint or diffrax.RecursiveCheckpointAdjoint(),
         throw=False,
     )
     return solution.ys, solution.result == diffrax.RESULTS.max_steps_reached

@@ -100,8 +100,7 @@ class Model(eqx.Module):
         `x` is one sample or many. At a higher order it holds the states, then their derivatives.
         """
         system = self.system
-        if (u is None) == bool(system.inputs):
-            raise ValueError(f"This model's inputs are {system.inputs}; give `u` to match.")
+        system.check_inputs(u)
         x = named_columns(x, system.terms.variables[: len(system.terms.variables) - len(system.inputs)])
         return _predict(self, x, None if u is None else named_columns(u, system.inputs))
 

@@ -60,7 +60,10 @@ def find_outliers(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray,
     centre = _middle(nearby.real)
     if xp.iscomplexobj(x):
         centre = centre + 1j * _middle(nearby.imag)
-    scatter = _middle(xp.abs(nearby - centre[:, None]))
+    distances = xp.sort(xp.abs(nearby - centre[:, None]), axis=1)
+    # Near an end the window is lopsided, and quick growth must not pass for an outlier.
+    lopsided = rows[:, width // 2] != np.arange(len(x))
+    scatter = xp.where(lopsided[:, None], distances[:, max(width - 2, 0)], distances[:, width // 2])
     flagged = xp.abs(x - centre) > 5 * noise + 6 * scatter
     return flagged & (width == _WINDOW), centre, scatter
 

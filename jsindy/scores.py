@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from jsindy.data import Record, read_record
+from jsindy.data import Record, in_order, read_record
 from jsindy.derivatives import Smoothing
 from jsindy.ensembles.members import over_members
 from jsindy.factors import basis, factor, member_factor
@@ -79,9 +79,14 @@ def run_error(model: Model, x: Any, t: Any = 1.0, *, u: Any = None, **options: A
     It is the root mean square over all samples and states, in units of each state's standard
     deviation. At a higher order the starting derivatives are estimated. `options` go to `simulate`.
     """
-    if set(model.names) <= set(getattr(x, "columns", ())):
-        x = x[list(model.names)]
-    return record_run_error(model, read_record(x, t, u=u, names=model.names), **options)
+    return record_run_error(model, read_for(model, x, t, u), **options)
+
+
+def read_for(model: Model, x: Any, t: Any, u: Any) -> Record:
+    """A record to compare a model with. DataFrames' columns are matched to it by name."""
+    model.system.check_inputs(u)
+    x, u = in_order(x, model.names), in_order(u, model.system.inputs)
+    return read_record(x, t, u=u, names=model.names, input_names=model.system.inputs)
 
 
 def record_run_error(model: Model, record: Record, pooled: bool = False, **options: Any) -> Array:
@@ -128,4 +133,4 @@ def coefficient_error(model: Model, truth: Model | ArrayLike) -> Float[Array, "*
 def right_terms(model: Model, truth: Model | ArrayLike) -> Bool[Array, "*batch"]:
     """Whether the model has exactly the true terms."""
     found, true = _aligned(model, truth)
-    return ((found != 0) == (true != 0)).all(axis=(-2, -1)) & model.ok
+    return ((jnp.abs(found) > 0) == (true != 0)).all(axis=(-2, -1)) & model.ok

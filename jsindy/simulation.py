@@ -12,11 +12,11 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy import limits
 from jsindy.data import named_columns, read_clock
-from jsindy.integration import Settings, advance
+from jsindy.integration import Settings, advance, settings_for
 from jsindy.model import Model
 from jsindy.status import FitWarning, Status
 from jsindy.system import primed
-from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, hyperparameter, namespace
+from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace
 
 
 class Run(eqx.Module):
@@ -49,6 +49,7 @@ def simulate(
     atol: ArrayLike | None = None,
     bound: ArrayLike = 1e6,
     max_steps: int | None = None,
+    adjoint: Any = None,
 ) -> Run:
     """Run every model from every start. It is differentiable in the coefficients and the starts.
 
@@ -66,6 +67,8 @@ def simulate(
         bound: A run has diverged once a state passes this many times its size, which is the
             largest value that it has in the data or the start.
         max_steps: The most steps of a run; by default 16,384 and 16 more for each time.
+        adjoint: How diffrax differentiates: in reverse mode by default. For `jax.jacfwd`, give
+            `diffrax.ForwardMode()`.
     """
     system = model.system
     if system.kind not in ("ode", "map"):
@@ -76,15 +79,8 @@ def simulate(
         raise ValueError("The times must all increase, or all decrease.")
     shape = (*model.shape, *starts.shape[:-1], len(clock.times), starts.shape[-1])
     limits.check_numbers("The trajectories", "Ask for fewer times or members.", *shape)
-    if rtol is None:
-        rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
-    settings = Settings(
-        hyperparameter("rtol", rtol),
-        None if atol is None else hyperparameter("atol", atol),
-        hyperparameter("bound", bound, low=1),
-        solver,
-        max_steps or 16_384 + 16 * len(clock.times),
-    )
+    settings = settings_for(model, len(clock.times), solver, rtol, atol, bound, max_steps, adjoint)
+    system.check_inputs(u)
     inputs = _read_inputs(u, system.inputs, len(clock.times))
     run = _simulate(model, starts, clock.times, namespace(clock).asarray(clock.origin), inputs, settings)
     if run.status.ndim == 0 and concrete(run) and int(run.status):
@@ -93,8 +89,6 @@ def simulate(
 
 
 def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
-    if (u is None) == bool(names):
-        raise ValueError(f"This model's inputs are {names}; give `u` to match.")
     if u is None or callable(u):
         return u
     values = named_columns(u, names)

@@ -15,7 +15,7 @@ from jsindy.model import Model
 from jsindy.solvers import equalities
 from jsindy.status import Status, flag
 from jsindy.system import dense
-from jsindy.tracing import compiled, hyperparameter
+from jsindy.tracing import compiled, hyperparameter, namespace
 
 
 def _votes(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... m eq terms"]:
@@ -37,7 +37,7 @@ def _mean(values: Array, votes: Array) -> Array:
 def by_parts(statistic: Callable[[Array], Array], values: Array) -> Array:
     """An order statistic, taken of the real and imaginary parts apart."""
     if jnp.iscomplexobj(values):
-        return jax.lax.complex(statistic(values.real), statistic(values.imag))
+        return statistic(values.real) + 1j * statistic(values.imag)
     return statistic(values)
 
 
@@ -71,21 +71,39 @@ def intervals(model: Model, level: ArrayLike = 0.95) -> tuple[Array, Array]:
 
     They are percentiles over an ensemble's members, or else normal, from the standard errors.
     """
-    return _intervals(model, hyperparameter("level", level, high=1))
+    level = hyperparameter("level", level, high=1)
+    if model.standard_errors is not None and model.offered is None:
+        reach = ndtri((1 + level) / 2).astype(model.standard_errors.dtype) * model.standard_errors
+        return model.coefficients - reach, model.coefficients + reach
+    low, _, high = central_interval(_counted(model), level, axis=-3)
+    return low, high
 
 
 @compiled
-def _intervals(model: Model, level: Array) -> tuple[Array, Array]:
-    level = level.astype(model.coefficients.real.dtype)
-    if model.standard_errors is not None and model.offered is None:
-        reach = ndtri((1 + level) / 2) * model.standard_errors
-        return model.coefficients - reach, model.coefficients + reach
-    shares, counted = jnp.stack([1 - level, 1 + level]) / 2, _votes(model) > 0
-    low, high = by_parts(
-        lambda part: jnp.nanquantile(jnp.where(counted, part, jnp.nan), shares, axis=-3),
-        model.coefficients,
-    )
-    return low, high
+def _counted(models: Model) -> Array:
+    return jnp.where(_votes(models) > 0, models.coefficients, jnp.nan)
+
+
+def central_interval(values: Array, level: Array, axis: int) -> tuple[Array, Array, Array]:
+    """The percentiles that hold `level` of the values, and their median between. NaN is skipped.
+
+    Known values are sorted by NumPy, which is many times quicker at it than XLA on a CPU.
+    """
+    xp = namespace(values, level) if jax.default_backend() == "cpu" else jnp
+    values = xp.moveaxis(xp.asarray(values), axis, -1)
+    known = ~xp.isnan(values)
+    last = xp.maximum(known.sum(axis=-1, keepdims=True) - 1, 0)
+    places = last * (1 + level * xp.array([-1, 0, 1])) / 2
+    below = places.astype(int)
+
+    def percentiles(part: Array) -> Array:
+        ordered = xp.sort(xp.where(known, part, xp.nan), axis=-1)
+        low, high = (xp.take_along_axis(ordered, i, axis=-1) for i in (below, xp.minimum(below + 1, last)))
+        return low + (places - below).astype(part.dtype) * (high - low)
+
+    found = xp.moveaxis(by_parts(percentiles, values), -1, 0)
+    low, middle, high = jax.device_put(list(found))
+    return low, middle, high
 
 
 def aggregate(

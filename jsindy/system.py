@@ -75,6 +75,10 @@ class System:
     def without_equalities(self) -> "System":
         return dataclasses.replace(self, prior=dataclasses.replace(self.prior, equalities=()))
 
+    def check_inputs(self, u: object) -> None:
+        if (u is None) == bool(self.inputs):
+            raise ValueError(f"This model's inputs are {self.inputs}; give `u` to match.")
+
     def equation(self, name: str) -> int:
         """The place of an equation, named by its state or by its left-hand side."""
         for names in (self.states, self.left_sides):

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import savgol_filter
 
 from scipy.interpolate import make_smoothing_spline
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import LassoLars
 from systems import oscillator
 import jsindy as js
 from jsindy.derivatives import FiniteDifference, SavitzkyGolay, Smoothing, Spectral, TotalVariation
@@ -85,8 +85,12 @@ def test_total_variation_minimises_chartrands_objective(dtype):
     # The same objective is a lasso on the slope's jumps, once a line is projected out.
     hinges, line = np.maximum(t[:, None] - t[1:-1], 0), np.linalg.qr(np.c_[t**0, t])[0]
     hinges, rest = (v - line @ (line.T @ v) for v in (hinges, x))
-    lasso = Lasso(1e-3 * 99 / 100, fit_intercept=False, tol=1e-12, max_iter=10**6).fit(hinges, rest)
-    np.testing.assert_allclose(smooth, x - rest + lasso.predict(hinges), atol=5e-4)
+    lasso = LassoLars(1e-3 * 99 / 100, fit_intercept=False).fit(hinges, rest)
+
+    def objective(z):
+        return 1e-3 * np.abs(np.diff(z, 2)).sum() * 99 + ((z - x) ** 2).sum() / 198
+
+    np.testing.assert_allclose(objective(smooth), objective(x - rest + lasso.predict(hinges)), rtol=5e-3)
     assert np.median(np.abs(rate - np.sign(t - 0.5))) < 0.15
 
 

@@ -1,7 +1,7 @@
 """The one place where users' data come in."""
 
 from jsindy.data.record import Record, Segment, read_record
-from jsindy.data.tables import named_columns, read_table, working_dtype
+from jsindy.data.tables import in_order, named_columns, read_table, working_dtype
 from jsindy.data.times import Clock, read_clock
 
-__all__ = ["Clock", "Record", "Segment", "named_columns", "read_clock", "read_record", "read_table", "working_dtype"]
+__all__ = ["Clock", "Record", "Segment", "in_order", "named_columns", "read_clock", "read_record", "read_table", "working_dtype"]

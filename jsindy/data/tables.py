@@ -73,11 +73,16 @@ def stack_names(
     return names, values
 
 
+def in_order(data: Any, names: tuple[str, ...]) -> Any:
+    """A DataFrame, one of its rows or a list of them, cut to these names if it has them all."""
+    if isinstance(data, list) and data and hasattr(data[0], "columns"):
+        return [in_order(run, names) for run in data]
+    return data[list(names)] if hasattr(data, "keys") and set(names) <= set(data.keys()) else data
+
+
 def named_columns(data: Any, names: tuple[str, ...]) -> HostArray:
     """An array whose last axis runs over `names`. A DataFrame's columns are matched by name."""
-    if set(names) <= set(getattr(data, "columns", ())):
-        data = data[list(names)]
-    values = namespace(data).asarray(data)
+    values = namespace(data).asarray(in_order(data, names))
     values = values.astype(working_dtype(values.dtype))
     if len(names) == 1 and values.shape[-1:] != (1,):
         values = values[..., None]

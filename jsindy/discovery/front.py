@@ -27,7 +27,7 @@ from jsindy.text import number
 from jsindy.tracing import compiled, concrete
 from jsindy.whitening.estimation import estimate
 
-_MOST_DEGREE, _MOST_TERMS, _ROWS_PER_TERM = 3, 1000, 3
+_MOST_DEGREE, _MOST_TERMS = 3, 1000
 
 
 @jax.tree_util.register_static
@@ -127,8 +127,12 @@ def _discover(
 def _widest_polynomials(record: Record, order: int) -> Library:
     """Of the highest degree that the rows allow. Higher degrees pay more to enter a model."""
     variables = order * len(record.states) + len(record.inputs)
-    room = min(sum(len(part.t) for part in record.segments) // _ROWS_PER_TERM, _MOST_TERMS)
-    fitting = [k for k in range(_MOST_DEGREE + 1) if math.comb(variables + k, k) <= room]
+    samples = sum(len(part.t) for part in record.segments)
+    fitting = [
+        degree
+        for degree in range(1, _MOST_DEGREE + 1)
+        if math.comb(variables + degree, degree) <= min(samples / degree, _MOST_TERMS)
+    ]
     return polynomial(max([1, *fitting]))
 
 

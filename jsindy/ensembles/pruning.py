@@ -1,11 +1,14 @@
 """Cut a library by an ensemble's inclusion probabilities, and fit again."""
 
-from jaxtyping import ArrayLike
+import jax
+from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy.fitting import fit
+from jsindy.fitting import fit, prepare
+from jsindy.ensembles.members import ensemble
+from jsindy.resampling import DropTerms, Rows
 from jsindy.model import Model
 from jsindy.problem import Problem
-from jsindy.solvers import LeastSquares
+from jsindy.solvers import LeastSquares, Solver
 from jsindy.statistics import inclusion
 from jsindy.tracing import hyperparameter
 
@@ -18,3 +21,22 @@ def cut(problem: Problem, models: Model, min_inclusion: ArrayLike = 0.5) -> Prob
 def refit(problem: Problem, models: Model, min_inclusion: ArrayLike = 0.5) -> Model:
     """Plain least squares on all the rows, with the terms that `cut` leaves."""
     return fit(cut(problem, models, min_inclusion), LeastSquares())
+
+
+def two_stage(
+    problem: Problem,
+    solver: Solver | None = None,
+    *,
+    key: PRNGKeyArray,
+    size: int = 1000,
+    drop: int = 1,
+    min_inclusion: ArrayLike = 0.5,
+) -> Model:
+    """A library ensemble, a `cut` by its inclusion, and a row ensemble on what is left.
+
+    Members of the first stage lose `drop` terms and resample the rows too.
+    """
+    first, second = jax.random.split(key)
+    problem, solver = prepare(problem, solver)
+    scouts = ensemble(problem, solver, key=first, size=size, resampler=DropTerms(drop, Rows()))
+    return ensemble(cut(problem, scouts, min_inclusion), solver, key=second, size=size)

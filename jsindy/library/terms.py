@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,6 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact
+
+
+_FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 
 
 class Sample:
@@ -135,6 +139,10 @@ class Terms:
     def names(self) -> tuple[str, ...]:
         return tuple(term.name for term in self.members)
 
+    @property
+    def custom(self) -> list[Custom]:
+        return [function for function in self._recipe[0] if isinstance(function, Custom)]
+
     @functools.cached_property
     def _recipe(self) -> tuple[list[BuiltIn | Custom], np.ndarray]:
         """The functions, and each term's factors as places in [1, variables, functions]."""
@@ -146,13 +154,19 @@ class Terms:
             places[: len(term.factors), column] = [place[factor] for factor in term.factors]
         return functions, places
 
+    def _factors(self, sample: Array) -> Array:
+        named = Sample(self.variables, sample)
+        extra = [function(named).astype(sample.dtype)[None] for function in self._recipe[0]]
+        return jnp.concatenate([jnp.ones(1, sample.dtype), sample, *extra])
+
     def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
-        functions, places = self._recipe
+        factors = jnp.vectorize(self._factors, signature="(v)->(f)")(values)
+        return math.prod(factors[..., row] for row in self._recipe[1])  # pyright: ignore
 
-        def one(sample: Array) -> Array:
-            named = Sample(self.variables, sample)
-            extra = [function(named).astype(sample.dtype)[None] for function in functions]
-            factors = jnp.concatenate([jnp.ones(1, sample.dtype), sample, *extra])
-            return functools.reduce(jnp.multiply, (factors[row] for row in places))
-
-        return jnp.vectorize(one, signature="(v)->(p)")(values)
+    def combine(self, coefficients: Inexact[Array, "n terms"], sample: Array) -> Inexact[Array, " n"]:
+        """`coefficients @ self(sample)`, where a term that no row uses may be undefined."""
+        factors, used = self._factors(sample), (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool)
+        if len(self) > _FEW_TERMS:
+            return coefficients @ jnp.where(used, self(sample), 0)
+        terms = (math.prod(factors[int(i)] for i in places if i) for places in self._recipe[1].T)
+        return sum(coefficients[:, j] * jnp.where(used[j], term, 0) for j, term in enumerate(terms))  # pyright: ignore

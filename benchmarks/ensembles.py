@@ -1,0 +1,78 @@
+"""Fits, ensembles and sweeps beside PySINDy, from raw arrays to ready coefficients."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pysindy as ps
+from systems import lorenz, noisy
+from timing import compare, header, once, row, warm
+
+import jsindy as js
+
+jax.config.update("jax_enable_x64", True)
+
+OURS = """
+import sys, jax, numpy as np, jsindy as js
+jax.config.update("jax_enable_x64", True)
+problem = js.ode(np.load(sys.argv[1]), 0.002)
+print(js.aggregate(js.ensemble(problem, js.STLSQ(0.1), size={size}, key=jax.random.key(0))))
+print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
+"""
+THEIRS = """
+import sys, numpy as np, pysindy as ps
+optimizer = ps.EnsembleOptimizer(ps.STLSQ(0.1, alpha=0), bagging=True, n_models=1000)
+ps.SINDy(optimizer).fit(np.load(sys.argv[1]), 0.002).print()
+"""
+
+
+def process(code: str, x: np.ndarray) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "x.npy"), x)
+        return subprocess.check_output([sys.executable, "-c", code, path], text=True)
+
+
+def main(samples: int) -> None:
+    x, t = lorenz(samples)
+    x, key, thresholds = noisy(x, 0.01), jax.random.key(0), np.geomspace(1e-3, 1, 100)
+
+    def theirs(optimizer: ps.BaseOptimizer, degree: int = 2) -> np.ndarray:
+        return ps.SINDy(optimizer, ps.PolynomialLibrary(degree)).fit(x, t).coefficients()
+
+    def bagged(name: str, degree: int, solver: js.Solver, peer: ps.BaseOptimizer) -> None:
+        library = js.library.polynomial(degree)
+        ours = warm(lambda: js.ensemble(js.ode(x, t, library), solver, size=1000, key=key))
+        bagging = ps.EnsembleOptimizer(peer, bagging=True, n_models=1000)
+        compare(name, ours, once(lambda: theirs(bagging, degree)))
+
+    header(f"Lorenz, {samples:,} samples", "jsindy", "PySINDy", "Ratio")
+    bagged("1,000 bootstrap STLSQ fits, degree 2", 2, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
+    bagged("The same, degree 5", 5, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
+    bagged("1,000 bootstrap SR3 fits", 2, js.SR3(0.1, unbias=False, max_iter=30), ps.SR3())
+    compare(
+        "100 thresholds",
+        warm(lambda: js.sweep(js.ode(x, t), js.STLSQ, threshold=thresholds), 51),
+        warm(lambda: [theirs(ps.STLSQ(h, alpha=0)) for h in thresholds], 3),
+    )
+    compare(
+        "One fit",
+        warm(lambda: js.fit(js.ode(x, t), js.STLSQ(0.1)), 51),
+        warm(lambda: theirs(ps.STLSQ(0.1, alpha=0)), 51),
+    )
+    compare(
+        "The first row as a whole process",
+        warm(lambda: process(OURS.format(size=1000), x), 3),
+        once(lambda: process(THEIRS, x)),
+    )
+    peak = int(process(OURS.format(size=100_000), x).split()[-1])
+    row("100,000 members, peak memory of the process", f"{peak / 1024:.0f} MB", "", "")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=5000)
+    main(parser.parse_args().samples)

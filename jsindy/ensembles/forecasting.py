@@ -1,0 +1,114 @@
+"""From an ensemble to trajectories: weights, a stability screen, bands and disagreement."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
+
+from jsindy.linalg import squared
+from jsindy.model import Model
+from jsindy.simulation import Run, simulate
+from jsindy.statistics import aggregate, central_interval
+from jsindy.tracing import hyperparameter
+
+
+def weights(errors: Float[ArrayLike, "... members"]) -> Float[Array, "... members"]:
+    """Weights for `aggregate` from any of `js.scores`' errors: as 1/error², adding up to 1."""
+    errors = jnp.asarray(errors)
+    best = jnp.nanmin(errors, axis=-1, keepdims=True)
+    merit = jnp.where(jnp.isfinite(errors), jnp.where(errors == best, 1, best / errors) ** 2, 0)
+    return merit / merit.sum(axis=-1, keepdims=True)
+
+
+def _check_ensemble(models: Model) -> None:
+    if len(models.shape) != 1:
+        raise ValueError(f"Expected one ensemble, not models of shape {models.shape}.")
+
+
+class Screening(NamedTuple):
+    """The members, with those that diverged marked as failed, and how many and which they are."""
+
+    models: Model
+    excluded: Int[Array, ""]
+    unstable: Bool[Array, " members"]
+
+
+def screen(models: Model, x0: ArrayLike, t: Any, *, bound: ArrayLike = 100.0, **options: Any) -> Screening:
+    """Simulate every member from each start, and exclude those that diverge from any.
+
+    Excluded members keep their place, with the run's status and NaN coefficients, so that no
+    statistic counts them. `bound` and `options` are those of `simulate`.
+    """
+    _check_ensemble(models)
+    status = simulate(models, x0, t, bound=bound, **options).status.reshape(*models.shape, -1).max(axis=1)
+    unstable = (status != 0) & models.ok
+    screened = models.replace(
+        coefficients=jnp.where(unstable[:, None, None], jnp.nan, models.coefficients),
+        status=jnp.where(unstable, status, models.status),
+    )
+    return Screening(screened, unstable.sum(), unstable)
+
+
+class Forecast(eqx.Module):
+    """Bands over members' trajectories. A member counts at each time that its run reached.
+
+    Attributes:
+        t: The times, counted from the first.
+        low: The lower edge of the band.
+        middle: The members' median at each time.
+        high: The upper edge.
+        mean_run: The run of the model with the mean coefficients.
+        median_run: The run of the model with the median coefficients.
+        failed: The share of members whose fit failed or whose run stopped early.
+    """
+
+    t: Array
+    low: Inexact[Array, "*starts time state"]
+    middle: Inexact[Array, "*starts time state"]
+    high: Inexact[Array, "*starts time state"]
+    mean_run: Run
+    median_run: Run
+    failed: Float[Array, "*starts"]
+
+
+def forecast(models: Model, x0: ArrayLike, t: Any, *, level: ArrayLike = 0.95, **options: Any) -> Forecast:
+    """Simulate every member, and take the band that holds `level` of them at each time.
+
+    The band shows doubt about the coefficients; the start is taken as exact. `options` go to
+    `simulate`.
+    """
+    _check_ensemble(models)
+    # The two aggregates run as two more members, which saves compiling a second solve.
+    tables = [aggregate(models, method).coefficients[None] for method in ("mean", "median")]
+    everyone = models[jnp.arange(-2, models.shape[0]) % models.shape[0]]
+    everyone = everyone.replace(coefficients=jnp.concatenate([*tables, models.coefficients]))
+    run = simulate(everyone, x0, t, **options)
+    bands = central_interval(run.states[2:], hyperparameter("level", level, high=1), axis=0)
+    mean_run, median_run = (Run(run.states[i], run.status[i], run.t) for i in range(2))
+    return Forecast(run.t, *bands, mean_run, median_run, 1 - run.ok[2:].mean(axis=0))
+
+
+class Ranking(NamedTuple):
+    """The candidates' places from most to least informative, and each one's disagreement."""
+
+    order: Int[Array, " candidates"]
+    disagreement: Float[Array, " candidates"]
+
+
+def rank_starts(models: Model, candidates: ArrayLike, t: Any = None, **options: Any) -> Ranking:
+    """Where to measure next: rank candidate starts by how much the members disagree there.
+
+    Disagreement is the members' standard deviation in units of each state's size: of the
+    right-hand sides, or given `t` of whole runs. `options`, such as `u`, go to `predict` or
+    `simulate`.
+    """
+    _check_ensemble(models)
+    if t is None:
+        values = models.predict(candidates, **options)[:, :, None]
+    else:
+        values = simulate(models, candidates, t, **options).states[..., : len(models.names)]
+    if models.magnitudes is not None:
+        values /= models.magnitudes[0, : len(models.names)]
+    spread = jnp.sqrt(jnp.nanmean(squared(values - jnp.nanmean(values, axis=0)), axis=(0, 2, 3)))
+    return Ranking(jnp.argsort(-spread), spread)
