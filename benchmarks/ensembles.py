@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import jax
@@ -15,6 +16,7 @@ from timing import compare, header, once, row, warm
 import jsindy as js
 
 jax.config.update("jax_enable_x64", True)
+warnings.simplefilter("ignore")
 
 OURS = """
 import sys, jax, numpy as np, jsindy as js

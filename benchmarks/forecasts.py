@@ -21,15 +21,25 @@ def achievability() -> None:
     runs = [lorenz(2000, 0.002, tuple(start))[0] for start in starts]
     noise, thresholds = np.geomspace(1e-4, 0.1, 10), np.geomspace(0.01, 1, 10)
     counts = np.arange(200, 2000, 200)
-    ours = once(lambda: js.achievability(runs, 0.002, LORENZ, noise=noise, counts=counts, thresholds=thresholds, key=KEY))
+    ours = once(
+        lambda: js.achievability(
+            runs, 0.002, LORENZ, noise=noise, counts=counts, thresholds=thresholds, key=KEY
+        )
+    )
 
     def one_start_and_level() -> None:
         x = noisy(runs[0], noise[5])
         for count, threshold in ((c, h) for c in counts for h in thresholds):
-            bagging = ps.EnsembleOptimizer(ps.STLSQ(threshold, 0), bagging=True, n_models=10, n_subset=count, replace=False)
+            bagging = ps.EnsembleOptimizer(
+                ps.STLSQ(threshold, 0), bagging=True, n_models=10, n_subset=count, replace=False
+            )
             ps.SINDy(bagging).fit(x, 0.002)
 
-    compare("Achievability map, 90,000 fits, compilation included (PySINDy from 1%)", ours, 100 * once(one_start_and_level))
+    compare(
+        "Achievability map, 90,000 fits, compilation included (PySINDy from 1%)",
+        ours,
+        100 * once(one_start_and_level),
+    )
 
 
 def simulation() -> None:
@@ -54,13 +64,23 @@ def simulation() -> None:
     compare("1,000 Lorenz members (a SciPy loop, from 100)", ours, loop)
     peer = ps.SINDy().fit(x, t)
     options = {"rtol": 1e-6, "atol": 1e-6, "method": "RK45"}
-    compare("The same (PySINDy, from 1)", ours, 1000 * once(lambda: peer.simulate(x[0], times, integrator_kws=options)))
+    compare(
+        "The same (PySINDy, from 1)",
+        ours,
+        1000 * once(lambda: peer.simulate(x[0], times, integrator_kws=options)),
+    )
     row("The same, first call", seconds(first), "", "")
-    wild = models.replace(coefficients=models.coefficients.at[::10, 2, 9].set(np.linspace(0.1, 0.3, 100)))
+    wild = models.replace(
+        coefficients=models.coefficients.at[::10, 2, 9].set(np.linspace(0.1, 0.3, 100))
+    )
     stopped = int((~run(wild).ok).sum())
     row(f"The same, with {stopped} blowing up", seconds(warm(lambda: run(wild))), "", "")
     one = models[0]
-    compare("One model (SciPy)", warm(lambda: run(one)), warm(lambda: scipy(np.asarray(one.coefficients))))
+    compare(
+        "One model (SciPy)",
+        warm(lambda: run(one)),
+        warm(lambda: scipy(np.asarray(one.coefficients))),
+    )
 
 
 def bands() -> None:

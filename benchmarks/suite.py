@@ -37,7 +37,9 @@ def _case(entry: dict) -> Case:
         for exponents, value in equation:
             row[powers.index(exponents)] = value
     t, table = np.linspace(0, entry["t_end"], entry["n_samples"]), np.array(powers)
-    runs = [integrate(lambda _, x: truth @ (x**table).prod(axis=1), x0, t, 1e-12) for x0 in entry["x0"]]
+    runs = [
+        integrate(lambda _, x: truth @ (x**table).prod(axis=1), x0, t, 1e-12) for x0 in entry["x0"]
+    ]
     return Case(entry["name"], entry["degree"], truth, t, runs)
 
 

@@ -14,7 +14,9 @@ LORENZ[[0, 0, 1, 1, 1, 2, 2], [1, 2, 1, 2, 6, 3, 5]] = [-10, 10, 28, -1, -1, -8 
 OSCILLATOR = np.array([[0, -0.2, 2, 0, 0, 0], [0, -2, -0.2, 0, 0, 0]])
 
 
-def integrate(field: Callable, start: Sequence[float], t: np.ndarray, rtol: float = 1e-11) -> np.ndarray:
+def integrate(
+    field: Callable, start: Sequence[float], t: np.ndarray, rtol: float = 1e-11
+) -> np.ndarray:
     return solve_ivp(field, (t[0], t[-1]), start, "DOP853", t, rtol=rtol, atol=1e-12).y.T.copy()
 
 
@@ -36,7 +38,9 @@ def lorenz(
 def lorenz96(states: int, samples: int, step: float = 0.01) -> tuple[np.ndarray, np.ndarray]:
     t = step * np.arange(samples)
     start = 2 + 3 * np.random.default_rng(0).standard_normal(states)
-    return integrate(lambda _, x: (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 8, start, t), t
+    return integrate(
+        lambda _, x: (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 8, start, t
+    ), t
 
 
 def oscillator(t: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +94,9 @@ FLAWS = ("outliers", "correlated", "multiplicative", "heavy-tailed", "nonlinear 
 def heated_rod(force: Callable, t: np.ndarray, points: int = 200) -> np.ndarray:
     """u_t = 0.1 u_ss − u² on a rod with cold ends, and a heater of strength `force(t)` near one."""
     s = np.linspace(0, 1, points + 2)[1:-1]
-    diffusion = 0.1 * (points + 1) ** 2 * (np.eye(points, k=1) - 2 * np.eye(points) + np.eye(points, k=-1))
+    diffusion = (
+        0.1 * (points + 1) ** 2 * (np.eye(points, k=1) - 2 * np.eye(points) + np.eye(points, k=-1))
+    )
     heater = 5 * np.exp(-100 * (s - 0.25) ** 2)
     return solve_ivp(
         lambda time, u: diffusion @ u - u**2 + heater * force(time),

@@ -35,4 +35,10 @@ def header(*cells: str) -> None:
 
 
 def compare(name: str, ours: float, theirs: float, *more: Any) -> None:
-    row(name, seconds(ours), seconds(theirs), f"{theirs / ours:,.{1 if theirs < 10 * ours else 0}f}×", *more)
+    row(
+        name,
+        seconds(ours),
+        seconds(theirs),
+        f"{theirs / ours:,.{1 if theirs < 10 * ours else 0}f}×",
+        *more,
+    )

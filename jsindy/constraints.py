@@ -71,7 +71,10 @@ def constrain(
         old.fixed + _entries(system, fix or {}),
         old.signs + tuple((place, float(np.sign(s))) for place, s in _entries(system, signs or {})),
         old.equalities
-        + tuple((_entries(system, weights), total) for weights, total in (*equalities, *_conserved(system, conserve))),
+        + tuple(
+            (_entries(system, weights), total)
+            for weights, total in (*equalities, *_conserved(system, conserve))
+        ),
     )
     fixed = dense(prior.fixed, system.shape)
     clashes = ((dense(prior.kept, system.shape) != 0) | (fixed != 0)) & ~allowed
@@ -83,7 +86,9 @@ def constrain(
     return problem if allowed.all() else problem.restrict(allowed)  # pyright: ignore
 
 
-def _conserved(system: System, states: Mapping[str, float] | Iterable[str]) -> list[tuple[Values, float]]:
+def _conserved(
+    system: System, states: Mapping[str, float] | Iterable[str]
+) -> list[tuple[Values, float]]:
     """Each term cancels across the equations. A map also carries the sum over from the last step."""
     weights = states if isinstance(states, Mapping) else dict.fromkeys(states, 1.0)
     return [

@@ -49,13 +49,17 @@ def check_solver(solver: Solver) -> None:
 
     everything = jnp.ones((2, 5), bool)
     model = run(features, everything)
-    _require(model.ok and model.coefficients.dtype == features.dtype, "a plain fit in the data's type")
+    _require(
+        model.ok and model.coefficients.dtype == features.dtype, "a plain fit in the data's type"
+    )
     mask = everything.at[0, 0].set(False).at[1, 4].set(False)
     masked = run(features, mask)
     _require(masked.ok and not (masked.support & ~mask).any(), "terms not allowed are zero")
 
     deficient = features.at[:, 3].set(features[:, 0])
-    batch = compiled(jax.vmap(run, (0, None)))(jnp.stack([features, deficient, features * jnp.nan]), everything)
+    batch = compiled(jax.vmap(run, (0, None)))(
+        jnp.stack([features, deficient, features * jnp.nan]), everything
+    )
     _require(_close(batch.coefficients[0], model.coefficients, tolerance), "vmap equals one fit")
     fitted = deficient @ batch.coefficients[1].T
     _require(not batch.ok[1] or _close(fitted, targets, 0.7), "a repeated column fits or fails")
@@ -64,7 +68,9 @@ def check_solver(solver: Solver) -> None:
     _check_gradient(lambda features: run(features, everything).coefficients.sum(), features)
     _check_member(Problem(features, targets, system), solver, tolerance)
     for platform in ("tpu", "cuda"):
-        text = jax.export.export(jax.jit(run), platforms=[platform])(features, everything).mlir_module()
+        text = jax.export.export(jax.jit(run), platforms=[platform])(
+            features, everything
+        ).mlir_module()
         products = re.findall(r"stablehlo\.dot_general.*", text)
         _require(all("HIGHEST" in line for line in products), "products are at full precision")
 

@@ -54,7 +54,9 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
         case Status.NOT_FINITE:
             return _not_finite(problem)
         case Status.ILL_CONDITIONED:
-            return ill_conditioned(np.linalg.cond(_unit_columns(problem)[0]), problem.features.real.dtype)
+            return ill_conditioned(
+                np.linalg.cond(_unit_columns(problem)[0]), problem.features.real.dtype
+            )
         case _:
             return (
                 "This problem has no solution. Its constraints contradict each other or the "

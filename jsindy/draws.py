@@ -53,7 +53,11 @@ def smallest(
 
     def refine(bit: Array, bound: Array) -> Array:
         trial = bound | (np.uint32(1 << 31) >> bit.astype(jnp.uint32))
-        below = (values < trial).sum(dtype=jnp.int32) if weights is None else (weights * (values < trial)).sum()
+        below = (
+            (values < trial).sum(dtype=jnp.int32)
+            if weights is None
+            else (weights * (values < trial)).sum()
+        )
         return jnp.where(below < size, trial, bound)
 
     return values <= lax.fori_loop(0, 32, refine, np.uint32(0))

@@ -14,6 +14,7 @@ from jsindy.status import Status, flag, usable
 def rows_used(problem: Problem, weights: Array | None = None) -> Array:
     """How many rows count, each as often as it is drawn."""
     used = (problem.row_weights != 0).astype(problem.features.real.dtype)
+    used = used if problem.stands_for is None else used * problem.stands_for
     return used.sum() if weights is None else used @ weights
 
 
@@ -42,8 +43,11 @@ def solve_rows(
 ) -> tuple[Reduced, Solution]:
     """Reduce the rows as `reduce_rows` does, and run the solver."""
     if isinstance(solver, RowSolver):
+        problem.require_rows(type(solver).__name__)
         weights = jnp.ones_like(problem.row_weights) if weights is None else weights
-        return solver.solve_rows(problem, weights, lambda w: reduce_rows(problem, w, offered, shared))
+        return solver.solve_rows(
+            problem, weights, lambda w: reduce_rows(problem, w, offered, shared)
+        )
     reduced = reduce_rows(problem, weights, offered, shared)
     return reduced, solver.solve(reduced)
 
@@ -78,6 +82,6 @@ def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
         status,
         system,
         errors,
-        rows_used(problem).astype(jnp.int32),
+        jnp.round(rows_used(problem)).astype(jnp.int32),
         magnitudes=problem.magnitudes,
     )

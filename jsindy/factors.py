@@ -14,6 +14,7 @@ from jax import lax
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float, Inexact
 
+from jsindy import lapack
 from jsindy.linalg import adjoint, peaks, triangular_factor
 from jsindy.problem import weighted
 from jsindy.tracing import batch_max, precise
@@ -40,8 +41,8 @@ def _tall_factor(table: Array) -> Array:
 
 def _tall_qr(table: Array) -> tuple[Array, Array]:
     if (blocks := _blocks(table)) is None:
-        return jnp.linalg.qr(table)
-    inner, factors = jnp.linalg.qr(blocks)
+        return lapack.qr(table)
+    inner, factors = jax.vmap(lapack.qr)(blocks)
     outer, r = _tall_qr(jnp.concatenate(factors))
     return jnp.concatenate(inner @ outer.reshape(factors.shape))[: len(table)], r
 
@@ -128,7 +129,7 @@ def member_factor(shared: Basis, weights: Float[Array, " rows"]) -> Inexact[Arra
     table, q, r, pairs = shared
     if q is None or r is None:
         return _direct(table, weights)
-    lower = lax.linalg.cholesky(_moments(q, pairs, weights), symmetrize_input=False)
+    lower = lapack.cholesky(_moments(q, pairs, weights))
     pivots = jnp.diagonal(lower).real
     # A resample that misses the only rows that carry a term is factored afresh.
     sound = pivots.min() > _WEAKEST_PIVOT * pivots.max()

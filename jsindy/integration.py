@@ -59,13 +59,17 @@ def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | N
     return lambda time: jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
 
 
-def vector_field(model: Model, inputs: Inputs, times: Array) -> Callable[[Array, Array, Any], Array]:
+def vector_field(
+    model: Model, inputs: Inputs, times: Array
+) -> Callable[[Array, Array, Any], Array]:
     """The model as a first-order system in the states and their lower derivatives."""
     input_at, coefficients = _input_function(inputs, times), model.coefficients
 
     def field(time: Array, state: Array, args: Any) -> Array:
         u = input_at(time)
-        rates = model.system.terms.combine(coefficients, state if u is None else jnp.concatenate([state, u]))
+        rates = model.system.terms.combine(
+            coefficients, state if u is None else jnp.concatenate([state, u])
+        )
         return jnp.concatenate([state[len(coefficients) :], rates])
 
     return field
@@ -95,11 +99,15 @@ def advance(
         out_of_steps = False
     else:
         sampled = isinstance(inputs, jax.Array) and inputs.ndim == 2
-        states, out_of_steps = _integrate(field, model.system.terms, start, times, size, limit, sampled, settings)
+        states, out_of_steps = _integrate(
+            field, model.system.terms, start, times, size, limit, sampled, settings
+        )
     inside = (jnp.abs(states) <= limit).all(axis=1)
     reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
     stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
-    status = jnp.where(sound, jnp.where(inside.all(), Status.OK.value, stop), Status.NOT_FINITE.value)
+    status = jnp.where(
+        sound, jnp.where(inside.all(), Status.OK.value, stop), Status.NOT_FINITE.value
+    )
     return jnp.where(reached[:, None] & sound, states, jnp.nan), status.astype(jnp.int32)
 
 

@@ -51,14 +51,18 @@ class LeastSquaresResult(eqx.Module):
     def augmented_condition(self) -> Array:
         """Of [a b], which total least squares works on."""
         return self._each(
-            lambda one: _condition(jnp.hstack([one.reduced.features, one.reduced.targets]), one.reduced.rows)
+            lambda one: _condition(
+                jnp.hstack([one.reduced.features, one.reduced.targets]), one.reduced.rows
+            )
         )
 
     @property
     def regularised_condition(self) -> Array:
         """Of `a` stacked on a `Tikhonov` solver's Γ: one for each target if they have their own."""
         self._require(Tikhonov)
-        conditions = self._each(lambda one: jnp.linalg.cond(one.solver.stacked(one.reduced).features))
+        conditions = self._each(
+            lambda one: jnp.linalg.cond(one.solver.stacked(one.reduced).features)
+        )
         return conditions[..., 0] if conditions.shape[-1] == 1 else conditions
 
     @property
@@ -66,7 +70,9 @@ class LeastSquaresResult(eqx.Module):
         """Over the modes that a `TSVD` solver keeps."""
         self._require(TSVD)
         return self._each(
-            lambda one: _condition(one.reduced.features, one.solver.count(one.reduced, one.reduced.allowed[0])[0])
+            lambda one: _condition(
+                one.reduced.features, one.solver.count(one.reduced, one.reduced.allowed[0])[0]
+            )
         )
 
     def _require(self, kind: type) -> None:
@@ -94,15 +100,16 @@ def regression(a: Any, b: Any) -> Problem:
             "each sample: if b has a row for each target, give b.T."
         )
     dtype = np.result_type(features.dtype, targets.dtype)
-    tables = (jnp.asarray(table.values, dtype) for table in (features, targets))
-    return Problem(next(tables), next(tables), _system(features.values.shape[1], targets.values.shape[1]))
+    a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
+    return Problem(a, b, _system(a.shape[1], b.shape[1]))
 
 
 @compiled
 def _lstsq(problem: Problem, solver: Solver) -> tuple[Model, Array, Reduced]:
     reduced, found = engine.solve_rows(problem, solver)
     model = engine.assemble(problem, reduced, found)
-    return model, reduced.squared_residuals(model.coefficients), reduced
+    residuals = reduced.squared_residuals(model.coefficients)
+    return model, residuals, reduced
 
 
 def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:

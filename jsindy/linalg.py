@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Inexact
 
+from jsindy import lapack
 from jsindy.tracing import batch_max, precise
 
 
@@ -50,13 +50,13 @@ def triangular_factor(a: Inexact[Array, "m n"]) -> Inexact[Array, "n n"]:
     Its tangent is Qᴴ da. That moves RᴴR correctly at any rank, whereas the derivative of QR
     itself is infinite on exact data. The tangent is not triangular: use R only through RᴴR.
     """
-    return jnp.linalg.qr(_at_least_square(a), mode="r")
+    return lapack.qr_upper(_at_least_square(a))
 
 
 @triangular_factor.defjvp
 @precise
 def _triangular_factor_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    q, r = jnp.linalg.qr(_at_least_square(primals[0]))
+    q, r = lapack.qr(_at_least_square(primals[0]))
     return r, adjoint(q) @ _at_least_square(tangents[0])
 
 
@@ -71,10 +71,10 @@ class Fit(NamedTuple):
 def _solve_packed(width: int, a: Array, b: Array, mask: Array, tilt: Array | None) -> Fit:
     """Move the masked columns to the front of a matrix of `width` columns, and solve there."""
     slots = ((jnp.cumsum(mask) - 1 == jnp.arange(width)[:, None]) & mask).astype(a.dtype)
-    r = triangular_factor(jnp.concatenate([a @ slots.T, b], axis=1))
+    r = triangular_factor(jnp.concatenate([slots @ a.T, b.T]).T)
     upper, rhs = r[:width, :width], r[:width, width:]
     weak = jnp.abs(jnp.diagonal(upper)) < rank_tolerance(a.dtype)
-    inverse = solve_triangular(upper + jnp.diag(weak), jnp.eye(width, dtype=a.dtype))
+    inverse = lapack.invert_upper(upper + jnp.diag(weak))
     rhs = jnp.where(weak[:, None], 0, rhs)
     if tilt is not None:
         rhs -= adjoint(inverse) @ (slots @ tilt[:, None])
@@ -118,8 +118,8 @@ def _masked_lstsq_jvp(sparse: bool, primals: Any, tangents: Any) -> tuple[Fit, F
     kept = masked_lstsq(*lax.stop_gradient(primals), sparse).kept
 
     def on_kept(a: Array, b: Array, tilt: Array | None) -> Fit:
-        q, r = jnp.linalg.qr(jnp.concatenate([a * kept, jnp.diag(~kept).astype(a.dtype)]))
-        inverse = solve_triangular(r, jnp.eye(len(r), dtype=a.dtype))
+        q, r = lapack.qr(jnp.concatenate([a * kept, jnp.diag(~kept).astype(a.dtype)]))
+        inverse = lapack.invert_upper(r)
         rhs = adjoint(q[: len(a)]) @ b
         if tilt is not None:
             rhs -= adjoint(inverse) @ tilt[:, None]

@@ -101,7 +101,9 @@ class Model(eqx.Module):
         """
         system = self.system
         system.check_inputs(u)
-        x = named_columns(x, system.terms.variables[: len(system.terms.variables) - len(system.inputs)])
+        x = named_columns(
+            x, system.terms.variables[: len(system.terms.variables) - len(system.inputs)]
+        )
         return _predict(self, x, None if u is None else named_columns(u, system.inputs))
 
     __call__ = predict
@@ -132,6 +134,11 @@ class Model(eqx.Module):
         return describe(self)
 
     __repr__ = __str__
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from jsindy.export import notebook_display
+
+        return notebook_display(self)
 
 
 @compiled

@@ -29,11 +29,21 @@ def record_noise(record: Record) -> HostArray:
     order = min(_ORDER, int(np.median([len(part.t) for part in record.segments])) - 1)
     stride = 1 + sum(record.lengths) // _MOST_DIFFERENCES
     parts = [_differences(s.x, s.t, order, stride) for s in record.segments if len(s.t) > order]
-    xp = namespace(parts)
-    size = xp.abs(xp.concatenate(parts))
+    return _deviation(namespace(parts).concatenate(parts))
+
+
+def series_noise(lines: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """Each field's noise, from (points, lines, field)."""
+    order = min(_ORDER, len(t) - 1)
+    parts = _differences(lines.reshape(len(t), -1), t, order, 1 + lines[..., 0].size // 8000)
+    return _deviation(parts.reshape(-1, lines.shape[-1]))
+
+
+def _deviation(noise: HostArray) -> HostArray:
+    xp = namespace(noise)
     # The median of |noise| is this share of its standard deviation, if it is Gaussian.
-    median = math.sqrt(math.log(2)) if xp.iscomplexobj(parts[0]) else 0.6745
-    return xp.nanmedian(size, axis=0) / median
+    median = math.sqrt(math.log(2)) if xp.iscomplexobj(noise) else 0.6745
+    return xp.nanmedian(xp.abs(noise), axis=0) / median
 
 
 def noise_level(x: Any, t: Any = 1.0) -> HostArray:
@@ -78,7 +88,9 @@ def resolving_lag(x: np.ndarray, joins: np.ndarray, most: int) -> int:
     def change(lag: int) -> np.ndarray:
         within = joins[lag::stride] == joins[:-lag:stride]
         steps = (x[lag::stride] - x[:-lag:stride])[within]
-        return np.mean(np.abs(steps) ** 2, axis=0) / 2 if len(steps) else np.full(x.shape[1], np.inf)
+        return (
+            np.mean(np.abs(steps) ** 2, axis=0) / 2 if len(steps) else np.full(x.shape[1], np.inf)
+        )
 
     noise, lag = change(1), 1
     signal = x.var(axis=0) - noise

@@ -26,6 +26,8 @@ class Problem(eqx.Module):
         allowed: The terms that each equation may use; None for all.
         magnitudes: The typical size of each of the library's variables.
         differenced: Whether the targets are differences, and so have truncation error.
+        stands_for: For a streamed problem, whose rows are stacked triangular factors: how many
+            of the original rows each stands for.
         prices: What each term must take off the squared residual for `BestSubset` to keep it.
         starts: The sets of terms from which that search starts.
         places: Where coupled columns stand among the flattened coefficients, if some have none.
@@ -40,6 +42,7 @@ class Problem(eqx.Module):
     allowed: Bool[Array, "equations terms"] | None = None
     magnitudes: Float[Array, " variables"] | None = None
     differenced: bool = eqx.field(static=True, default=False)
+    stands_for: Float[Array, " rows"] | None = None
     prices: Float[Array, "equations terms"] | None = None
     starts: Bool[Array, "starts equations terms"] | None = None
     places: Int[Array, " columns"] | None = None
@@ -58,6 +61,15 @@ class Problem(eqx.Module):
         """[Θ Y], with each row times the root of its weight."""
         table = jnp.concatenate([self.features, self.targets], axis=1)
         return table if self.weights is None else weighted(table, self.row_weights)
+
+    @property
+    def bundle(self) -> int:
+        """How many consecutive rows must be resampled together."""
+        return 1 if self.stands_for is None else self.features.shape[1] + self.targets.shape[1]
+
+    def require_rows(self, purpose: str) -> None:
+        if self.stands_for is not None:
+            raise ValueError(f"{purpose} needs the rows themselves, which streaming does not keep.")
 
     def residuals(self, coefficients: Array) -> Inexact[Array, "rows targets"]:
         return self.targets - self.features @ lay_out(coefficients, self.targets, self.places).T

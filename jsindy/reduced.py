@@ -76,8 +76,13 @@ class Reduced(eqx.Module):
 
     def target(self, index: ArrayLike) -> Self:
         """The problem of one target alone."""
-        each = {name: getattr(self, name) for name in ("allowed", "required", "fixed", "signs", "prices")}
-        own = jax.tree.map(lambda table: jnp.broadcast_to(table, self.required.shape)[index, None], each)
+        each = {
+            name: getattr(self, name)
+            for name in ("allowed", "required", "fixed", "signs", "prices")
+        }
+        own = jax.tree.map(
+            lambda table: jnp.broadcast_to(table, self.required.shape)[index, None], each
+        )
         return self.replace(targets=self.targets[:, index, None], starts=None, **own)
 
     def squared_residuals(self, coefficients: Array) -> Float[Array, " targets"]:
@@ -129,7 +134,10 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
     equalities = None
     if prior.equalities:
         matrix, totals = prior.equality_system(shape)
-        equalities = jnp.asarray(matrix, factor.dtype)[:, slice(None) if places is None else places], jnp.asarray(totals, factor.dtype)
+        equalities = (
+            jnp.asarray(matrix, factor.dtype)[:, slice(None) if places is None else places],
+            jnp.asarray(totals, factor.dtype),
+        )
     return Reduced(
         features,
         targets,

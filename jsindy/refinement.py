@@ -42,7 +42,9 @@ def _shots(record: Record, order: int, length: int | None, discrete: bool) -> _S
     x = np.concatenate([part.x for part in record.segments])
     if length is None:
         joins = np.repeat(range(len(record.segments)), [len(part.t) for part in record.segments])
-        length = 3 if discrete else _LAGS_PER_SHOT * resolving_lag(x, joins, len(x) // _LAGS_PER_SHOT)
+        length = (
+            3 if discrete else _LAGS_PER_SHOT * resolving_lag(x, joins, len(x) // _LAGS_PER_SHOT)
+        )
     length = min(length, max(len(part.t) for part in record.segments) - 1)
     spread = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
     noise = spread if discrete else np.hypot(record_noise(record), 0.01 * spread)
@@ -52,15 +54,29 @@ def _shots(record: Record, order: int, length: int | None, discrete: bool) -> _S
         last = len(part.t) - 1
         for first in range(0, last, length):
             wanted, joined = first + np.arange(length + 1), first + length < last
-            rows, counted = np.minimum(wanted, last), wanted <= (first + length - 1 if joined else last)
+            rows, counted = (
+                np.minimum(wanted, last),
+                wanted <= (first + length - 1 if joined else last),
+            )
             weights = counted[:, None] / noise
-            shots.append((part.x[rows], part.t[rows] - part.t[first], part.u[rows], weights, jets[-1][first], joined))
+            shots.append(
+                (
+                    part.x[rows],
+                    part.t[rows] - part.t[first],
+                    part.u[rows],
+                    weights,
+                    jets[-1][first],
+                    joined,
+                )
+            )
     sizes = np.concatenate(jets).std(axis=0)
     sizes = np.where(sizes > 0, sizes, 1)
     # A jump weighs as much as ten shots' worth of misfit of the same size.
     stiffness = np.sqrt(10 * length) * np.tile(spread / noise, order) / sizes
     tables = [np.stack(column) for column in zip(*shots, strict=True)]
-    return _Shots(*(t if t.dtype == bool else t.astype(record.dtype) for t in (*tables, sizes, stiffness)))
+    return _Shots(
+        *(t if t.dtype == bool else t.astype(record.dtype) for t in (*tables, sizes, stiffness))
+    )
 
 
 def _directions(model: Model) -> np.ndarray:
@@ -76,7 +92,9 @@ def _directions(model: Model) -> np.ndarray:
     return directions.reshape(*values.shape, -1).astype(values.dtype)
 
 
-def refine(model: Model, x: Any, t: Any = 1.0, *, u: Any = None, shot: int | None = None, **options: Any) -> Model:
+def refine(
+    model: Model, x: Any, t: Any = 1.0, *, u: Any = None, shot: int | None = None, **options: Any
+) -> Model:
     """Fit the model's coefficients to the samples themselves, keeping its terms and constraints.
 
     Each run is cut into short shots with free starts, and jumps between them are penalised, so
@@ -91,12 +109,16 @@ def refine(model: Model, x: Any, t: Any = 1.0, *, u: Any = None, shot: int | Non
         shot: Samples in each shot; by default about half a period of the fastest state.
         **options: `solver`, `rtol`, `atol`, `bound` or `max_steps`, as in `simulate`.
     """
-    system = model.system
+    system, model = model.system, model.replace(report=None, offered=None)
     if model.shape or not concrete(model, x) or jnp.iscomplexobj(model.coefficients):
         raise ValueError("refine takes one concrete, real model. Aggregate an ensemble first.")
     record = read_for(model, x, t, u)
-    record = steps_only(record) if system.kind == "map" else record.at_least(system.order + 2, "refine")
-    shots = _shots(record._replace(dtype=model.coefficients.dtype), system.order, shot, system.kind == "map")
+    record = (
+        steps_only(record) if system.kind == "map" else record.at_least(system.order + 2, "refine")
+    )
+    shots = _shots(
+        record._replace(dtype=model.coefficients.dtype), system.order, shot, system.kind == "map"
+    )
     if shots.starts.size > _MOST_UNKNOWNS:
         raise ValueError(
             f"These {len(shots.x):,} shots have {shots.starts.size:,} unknown starting values, and the "
@@ -104,15 +126,25 @@ def refine(model: Model, x: Any, t: Any = 1.0, *, u: Any = None, shot: int | Non
         )
     signs = dense(system.prior.signs, system.shape)
     while True:
-        refined = _refine(model, _directions(model), shots, _forward_settings(model, shots, options))
+        refined = _refine(
+            model, _directions(model), shots, _forward_settings(model, shots, options)
+        )
         if not refined.ok:
-            raise FitError("The model blows up within a shot. Lower `shot`, or start from a better model.")
+            raise FitError(
+                "The model blows up within a shot. Lower `shot`, or start from a better model."
+            )
         values = np.asarray(refined.coefficients)
         if not (values * signs < 0).any():
             break
-        model = model.replace(coefficients=_first_crossing(np.asarray(model.coefficients), values, signs))
+        model = model.replace(
+            coefficients=_first_crossing(np.asarray(model.coefficients), values, signs)
+        )
     if int(refined.status):
-        warnings.warn(f"refine had not converged in {_MOST_STEPS} steps. Call it again.", FitWarning, stacklevel=2)
+        warnings.warn(
+            f"refine had not converged in {_MOST_STEPS} steps. Call it again.",
+            FitWarning,
+            stacklevel=2,
+        )
     return refined
 
 
@@ -174,11 +206,19 @@ def _refine(model: Model, directions: Array, shots: _Shots, settings: Settings) 
     slopes, left = jax.jacfwd(lambda z: (residuals(z, None),) * 2, has_aux=True)(found.value)
     # With the coefficients last, the factor's corner is what the free starts leave of them.
     corner = triangular_factor(jnp.roll(slopes, -count, axis=1))[-count:, -count:]
-    variance = left @ left / ((shots.weights != 0).sum() - count - (~shots.joined).sum() * len(shots.sizes))
-    errors = jnp.linalg.norm(directions @ jnp.linalg.inv(corner), axis=-1) * jnp.sqrt(variance).astype(dtype)
+    variance = (
+        left
+        @ left
+        / ((shots.weights != 0).sum() - count - (~shots.joined).sum() * len(shots.sizes))
+    )
+    errors = jnp.linalg.norm(directions @ jnp.linalg.inv(corner), axis=-1) * jnp.sqrt(
+        variance
+    ).astype(dtype)
     status = jnp.maximum(
         flag(found.result != optimistix.RESULTS.successful, Status.NOT_CONVERGED),
         flag(~jnp.isfinite(left), Status.DIVERGED),
     )
     coefficients = model.coefficients + directions @ found.value[:count]
-    return model.replace(coefficients=coefficients, standard_errors=errors, status=status, offered=None, report=None)
+    return model.replace(
+        coefficients=coefficients, standard_errors=errors, status=status
+    )

@@ -50,7 +50,10 @@ class Rows(Resampler):
     replace: bool = eqx.field(static=True, default=True)
 
     def draw(self, key: PRNGKeyArray, problem: Problem) -> tuple[Array, None]:
-        return _counts(key, len(problem.features), self.size, self.replace, "rows"), None
+        counts = _counts(
+            key, len(problem.features) // problem.bundle, self.size, self.replace, "rows"
+        )
+        return jnp.repeat(counts, problem.bundle), None
 
 
 class Blocks(Resampler):
@@ -66,9 +69,9 @@ class Blocks(Resampler):
     def draw(self, key: PRNGKeyArray, problem: Problem) -> tuple[Array, None]:
         if self.length < 1:
             raise ValueError(f"A block's length must be 1 or more, not {self.length}.")
-        rows = len(problem.features)
-        counts = _counts(key, -(-rows // self.length), self.size, self.replace, "blocks")
-        return jnp.repeat(counts, self.length)[:rows], None
+        rows, length = len(problem.features), self.length * problem.bundle
+        counts = _counts(key, -(-rows // length), self.size, self.replace, "blocks")
+        return jnp.repeat(counts, length)[:rows], None
 
 
 class Runs(Resampler):

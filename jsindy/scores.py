@@ -73,7 +73,9 @@ def out_of_bag_error(
     return over_members(member, problem, resampler, key, models.shape[0], None, models.coefficients)
 
 
-def run_error(model: Model, x: Any, t: Any = 1.0, *, u: Any = None, **options: Any) -> Float[Array, "*batch"]:
+def run_error(
+    model: Model, x: Any, t: Any = 1.0, *, u: Any = None, **options: Any
+) -> Float[Array, "*batch"]:
     """The error of free runs from the first sample of each run in `x`, and from each gap's end.
 
     It is the root mean square over all samples and states, in units of each state's standard
@@ -112,7 +114,9 @@ def _aligned(model: Model, truth: Model | ArrayLike) -> tuple[Array, Array]:
     """Both tables of coefficients over the same terms."""
     if not isinstance(truth, Model):
         if np.shape(truth) != model.system.shape:
-            raise ValueError(f"The truth has shape {np.shape(truth)}, but the model {model.system.shape}.")
+            raise ValueError(
+                f"The truth has shape {np.shape(truth)}, but the model {model.system.shape}."
+            )
         return model.coefficients, jnp.asarray(truth)
     terms = list(dict.fromkeys(model.terms + truth.terms))
     rows = np.array([truth.system.equation(name) for name in model.names])

@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
 from jsindy import engine, factors
@@ -48,7 +49,9 @@ class Selection(eqx.Module):
     models: Model
 
 
-def _read_grids(problem: Problem, solver: Callable[..., Solver], grids: dict[str, Any]) -> tuple[Problem, list[Array]]:
+def _read_grids(
+    problem: Problem, solver: Callable[..., Solver], grids: dict[str, Any]
+) -> tuple[Problem, list[Array]]:
     arrays = [namespace(grid).asarray(grid, dtype=float) for grid in grids.values()]
     if not arrays or any(grid.ndim == 0 or not len(grid) for grid in arrays):
         raise ValueError("Give each hyperparameter's values by name, as in threshold=[0.01, 0.1].")
@@ -59,33 +62,54 @@ def _read_grids(problem: Problem, solver: Callable[..., Solver], grids: dict[str
 
 
 def _over_grid(
-    function: Callable[[Solver], T], solver: Callable[..., Solver], grids: Grids, footprint: int
+    function: Callable[[Solver], T],
+    solver: Callable[..., Solver],
+    grids: Grids,
+    footprint: int,
+    mesh: Mesh | None = None,
 ) -> T:
     shape = tuple(len(grid) for grid in grids.values())
 
     def point(index: tuple[Array, ...]) -> T:
-        return function(solver(**{name: grids[name][i] for name, i in zip(grids, index, strict=True)}))
+        return function(
+            solver(**{name: grids[name][i] for name, i in zip(grids, index, strict=True)})
+        )
 
-    results = chunked_map(point, jnp.unravel_index(jnp.arange(math.prod(shape)), shape), chunk_size(footprint))
+    results = chunked_map(
+        point, jnp.unravel_index(jnp.arange(math.prod(shape)), shape), chunk_size(footprint), mesh
+    )
     return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), results)
 
 
-def sweep(problem: Problem, solver: Callable[..., Solver], **grids: Any) -> Model:
+def _footprint(problem: Problem) -> int:
+    return problem.features.shape[1] ** 2 // 4 + 1
+
+
+def sweep(
+    problem: Problem, solver: Callable[..., Solver], *, mesh: Mesh | None = None, **grids: Any
+) -> Model:
     """Fit every combination: `sweep(problem, js.STLSQ, threshold=[...], ridge=[...])`.
 
     `solver` is a solver's class, or any function of the named values that gives a solver. The
     result has a leading axis for each grid, in the order given. The rows are reduced once.
+    `mesh` spreads the grid over devices.
     """
     problem, arrays = _read_grids(problem, solver, grids)
-    return _sweep(problem, solver, list(grids), arrays)
+    return _sweep(problem, solver, list(grids), arrays, mesh)
 
 
 @compiled
-def _sweep(problem: Problem, solver: Callable[..., Solver], names: list[str], grids: list[Array]) -> Model:
+def _sweep(
+    problem: Problem,
+    solver: Callable[..., Solver],
+    names: list[str],
+    grids: list[Array],
+    mesh: Mesh | None,
+) -> Model:
     def fit(solver: Solver) -> Model:
         return engine.assemble(problem, *engine.solve_rows(problem, solver))
 
-    return _over_grid(fit, solver, dict(zip(names, grids, strict=True)), 1)
+    return _over_grid(fit, solver, dict(zip(names, grids, strict=True)), _footprint(problem), mesh)
 
 
 def select(
@@ -123,7 +147,12 @@ def select(
 
 @compiled
 def _select(
-    problem: Problem, solver: Callable[..., Solver], names: list[str], arrays: list[Array], by: str, folds: int
+    problem: Problem,
+    solver: Callable[..., Solver],
+    names: list[str],
+    arrays: list[Array],
+    by: str,
+    folds: int,
 ) -> Selection:
     def point(solver: Solver) -> tuple[Model, Array]:
         reduced, found = engine.solve_rows(problem, solver)
@@ -137,27 +166,35 @@ def _select(
 
     grids = dict(zip(names, arrays, strict=True))
     held_out = _cross_validation(problem, by, folds)
-    models, parts = _over_grid(point, solver, grids, folds)
+    models, parts = _over_grid(point, solver, grids, folds * _footprint(problem))
     parts = jnp.where(models.ok[..., None] & ~jnp.isnan(parts), parts, jnp.inf)
     scores = parts.mean(axis=-1)
     # Folds differ more than fits do, so the standard error is that of the paired differences.
     behind = parts - parts.reshape(-1, parts.shape[-1])[scores.argmin()]
     near = behind.mean(axis=-1) <= 2 * behind.std(axis=-1) / max(1, parts.shape[-1] - 1) ** 0.5
     sizes = jnp.where(near, models.support.sum(axis=(-2, -1)), np.iinfo(np.int32).max)
-    index = jnp.unravel_index(jnp.where(sizes == sizes.min(), scores, jnp.inf).argmin(), scores.shape)
+    index = jnp.unravel_index(
+        jnp.where(sizes == sizes.min(), scores, jnp.inf).argmin(), scores.shape
+    )
     best = {name: grids[name][i] for name, i in zip(names, index, strict=True)}
     return Selection(models[index], best, index, scores, models)
 
 
 def _cross_validation(problem: Problem, by: str, folds: int) -> Callable[[Solver], Array]:
     rows, columns = problem.features.shape
-    fold = problem.groups if by == "runs" else jnp.arange(rows) // -(-rows // folds)
+    fold = (
+        problem.groups
+        if by == "runs"
+        else jnp.asarray(np.arange(rows) // problem.bundle * folds // (rows // problem.bundle))
+    )
     held = (fold % folds == jnp.arange(folds)[:, None]).astype(problem.features.real.dtype)  # pyright: ignore
     shared = factors.basis(problem.table)
     size = column_norms(shared.table[:, columns:])
 
     def one_fold(solver: Solver, held: Array) -> Array:
-        model = engine.assemble(problem, *engine.solve_rows(problem, solver, 1 - held, None, shared))
+        model = engine.assemble(
+            problem, *engine.solve_rows(problem, solver, 1 - held, None, shared)
+        )
         test = factors.member_factor(shared, held)
         fitted = test[:, :columns] @ lay_out(model.coefficients, problem.targets, problem.places).T
         return folds * squared((test[:, columns:] - fitted) / size).sum(axis=0).mean()

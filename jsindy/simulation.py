@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy import limits
@@ -50,6 +51,7 @@ def simulate(
     bound: ArrayLike = 1e6,
     max_steps: int | None = None,
     adjoint: Any = None,
+    mesh: Mesh | None = None,
 ) -> Run:
     """Run every model from every start. It is differentiable in the coefficients and the starts.
 
@@ -69,10 +71,13 @@ def simulate(
         max_steps: The most steps of a run; by default 16,384 and 16 more for each time.
         adjoint: How diffrax differentiates: in reverse mode by default. For `jax.jacfwd`, give
             `diffrax.ForwardMode()`.
+        mesh: Devices to spread the runs over.
     """
-    system = model.system
+    system, model = model.system, model.replace(report=None)
     if system.kind not in ("ode", "map"):
-        raise ValueError(f"simulate runs ODEs and maps, not a {system.kind} model.")
+        raise ValueError(
+            f"simulate runs ODEs and maps, not a {system.kind} model. A PDE takes simulate_pde."
+        )
     starts = named_columns(x0, primed(system.states, system.order))
     clock = read_clock(np.arange(t) if system.kind == "map" and np.ndim(t) == 0 else t, None)
     if concrete(clock.times) and abs(np.sign(np.diff(clock.times)).sum()) != len(clock.times) - 1:
@@ -82,9 +87,16 @@ def simulate(
     settings = settings_for(model, len(clock.times), solver, rtol, atol, bound, max_steps, adjoint)
     system.check_inputs(u)
     inputs = _read_inputs(u, system.inputs, len(clock.times))
-    run = _simulate(model, starts, clock.times, namespace(clock).asarray(clock.origin), inputs, settings)
+    run = _simulate(
+        model, starts, clock.times, namespace(clock).asarray(clock.origin), inputs, settings, mesh
+    )
+    return announce_run(run, clock.origin)
+
+
+def announce_run(run: Run, origin: float) -> Run:
+    """Warn if one concrete run stopped early."""
     if run.status.ndim == 0 and concrete(run) and int(run.status):
-        warnings.warn(_stop_message(run, clock.origin), FitWarning, stacklevel=2)
+        warnings.warn(_stop_message(run, origin), FitWarning, stacklevel=3)
     return run
 
 
@@ -100,7 +112,7 @@ def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
 
 
 def _stop_message(run: Run, origin: float) -> str:
-    reached = np.isfinite(run.states).all(axis=1).sum()
+    reached = np.isfinite(run.states).reshape(len(run.t), -1).all(axis=1).sum()
     where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
     return {
         Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
@@ -111,7 +123,13 @@ def _stop_message(run: Run, origin: float) -> str:
 
 @compiled
 def _simulate(
-    model: Model, starts: Array, times: Array, origin: Array, u: Any, settings: Settings
+    model: Model,
+    starts: Array,
+    times: Array,
+    origin: Array,
+    u: Any,
+    settings: Settings,
+    mesh: Mesh | None,
 ) -> Run:
     dtype = jnp.result_type(model.coefficients, 1j if jnp.iscomplexobj(starts) else 1.0)
     times = times.astype(jnp.finfo(dtype).dtype)
@@ -131,6 +149,6 @@ def _simulate(
         states, status = one(jnp.array(0))
     else:
         chunk = chunk_size(len(times) * flat.shape[1])
-        states, status = chunked_map(one, jnp.arange(count), chunk)
+        states, status = chunked_map(one, jnp.arange(count), chunk, mesh)
     batch = (*model.shape, *starts.shape[:-1])
     return Run(states.reshape(*batch, len(times), -1), status.reshape(batch), times)

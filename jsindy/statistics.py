@@ -47,7 +47,9 @@ def _median(values: Array, votes: Array) -> Array:
     values, votes = (jnp.take_along_axis(part, order, axis=-3) for part in (values, votes))
     below = jnp.cumsum(votes, axis=-3)
     half = below[..., -1:, :, :] / 2
-    picks = jnp.concatenate([edge.argmax(-3, keepdims=True) for edge in (below >= half, below > half)], -3)
+    picks = jnp.concatenate(
+        [edge.argmax(-3, keepdims=True) for edge in (below >= half, below > half)], -3
+    )
     return jnp.take_along_axis(values, picks, axis=-3).mean(axis=-3)
 
 
@@ -98,7 +100,9 @@ def central_interval(values: Array, level: Array, axis: int) -> tuple[Array, Arr
 
     def percentiles(part: Array) -> Array:
         ordered = xp.sort(xp.where(known, part, xp.nan), axis=-1)
-        low, high = (xp.take_along_axis(ordered, i, axis=-1) for i in (below, xp.minimum(below + 1, last)))
+        low, high = (
+            xp.take_along_axis(ordered, i, axis=-1) for i in (below, xp.minimum(below + 1, last))
+        )
         return low + (places - below).astype(part.dtype) * (high - low)
 
     found = xp.moveaxis(by_parts(percentiles, values), -1, 0)
@@ -124,7 +128,9 @@ def aggregate(
     if method not in ("median", "mean"):
         raise ValueError(f'method must be "median" or "mean", not {method!r}.')
     weights = None if weights is None else hyperparameter("weights", weights)
-    return _aggregate(models, method, hyperparameter("min_inclusion", min_inclusion, high=1), weights)
+    return _aggregate(
+        models, method, hyperparameter("min_inclusion", min_inclusion, high=1), weights
+    )
 
 
 @compiled

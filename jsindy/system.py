@@ -59,6 +59,7 @@ class System:
     order: int = 1
     time_unit: str | None = None
     prior: Prior = Prior()
+    axes: tuple[str, ...] = ()  # of a PDE, "t" first
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Models as plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,24 +21,35 @@ def number(value: Any, digits: int = 4) -> str:
     return "0" if value == 0 else f"{float(value):#.{digits}g}".replace(".e", "e").rstrip(".")
 
 
-def linear_combination(coefficients: np.ndarray, terms: Sequence[str], digits: int = 4) -> str:
+def linear_combination(
+    coefficients: np.ndarray,
+    terms: Sequence[str],
+    digits: int = 4,
+    typeset: Callable[[str], str] = str,
+    space: str = " ",
+) -> str:
     text = ""
     for value, term in zip(coefficients, terms, strict=True):
         if value != 0:
-            figure = number(value, digits)
+            figure = typeset(number(value, digits))
             if text:
                 figure = f" - {figure[1:]}" if figure.startswith("-") else f" + {figure}"
-            text += figure if term == "1" else f"{figure} {term}"
+            text += figure if term == "1" else figure + space + term
     return text or "0"
+
+
+def single(model: Model) -> np.ndarray:
+    """The coefficients of one model."""
+    if model.shape:
+        raise ValueError(f"These are {model.shape} models. Pick one, or aggregate them.")
+    return np.asarray(model.coefficients)
 
 
 def equations(model: Model, digits: int = 4) -> list[str]:
     """One model's equations, with `digits` significant figures."""
-    if model.shape:
-        raise ValueError(f"These are {model.shape} models. Pick one, or aggregate them.")
     return [
         f"{side} = {linear_combination(row, model.terms, digits)}"
-        for side, row in zip(model.system.left_sides, np.asarray(model.coefficients), strict=True)
+        for side, row in zip(model.system.left_sides, single(model), strict=True)
     ]
 
 
@@ -70,6 +81,17 @@ def ensemble_table(models: Model) -> list[list[str]]:
     ]
 
 
+def ensemble_heading(models: Model) -> str:
+    failed = int(np.sum(~np.asarray(models.ok)))
+    return f"Median of {models.shape[0] - failed:,} members" + f" ({failed:,} failed)" * bool(
+        failed
+    )
+
+
+def status_line(model: Model) -> str:
+    return f"Status: {Status(int(model.status)).name}" * bool(model.status)
+
+
 def is_ensemble(model: Model) -> bool:
     return len(model.shape) == 1 and model.offered is not None
 
@@ -79,9 +101,8 @@ def describe(model: Model) -> str:
     if not concrete(model) or not hasattr(model.coefficients, "shape") or model.status is None:
         return f"Model of {model.names} with coefficients {model.coefficients!r}"
     if is_ensemble(model):
-        failed = int(np.sum(~np.asarray(model.ok)))
         lines = [
-            f"Median of {model.shape[0] - failed:,} members" + f" ({failed:,} failed)" * bool(failed),
+            ensemble_heading(model),
             *equations(aggregate(model)),
             "",
             *columns(ensemble_table(model), left=2),
@@ -92,7 +113,7 @@ def describe(model: Model) -> str:
     else:
         lines = equations(model)
         if int(model.status):
-            lines.append(f"Status: {Status(int(model.status)).name}")
+            lines.append(status_line(model))
     if model.system.time_unit:
         lines.append("Time is in seconds.")
     return "\n".join(lines)

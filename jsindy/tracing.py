@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 from jax.extend.core import get_opaque_trace_state
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike
 
 P = ParamSpec("P")
@@ -49,7 +50,9 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
     """`jit` at full precision. Arrays and floats are traced, and all else is static."""
 
     def run(structure: Any, fixed: tuple[Any, ...], arrays: list[Any]) -> T:
-        leaves = [leaf if array is None else array for leaf, array in zip(fixed, arrays, strict=True)]
+        leaves = [
+            leaf if array is None else array for leaf, array in zip(fixed, arrays, strict=True)
+        ]
         args, kwargs = jax.tree.unflatten(structure, leaves)
         return precise(function)(*args, **kwargs)
 
@@ -105,18 +108,39 @@ def _batch_max_rule(size: int, batched: list[bool], value: Array) -> tuple[Array
     return batch_max(value), False
 
 
-def chunked_map(function: Callable[[Any], T], items: Any, chunk: int) -> T:
+def chunked_map(
+    function: Callable[[Any], T], items: Any, chunk: int, mesh: Mesh | None = None
+) -> T:
     """`vmap` over the leading axis, at most `chunk` items at a time.
 
-    The last chunk is padded: a remainder would compile `function` a second time.
+    The last chunk is padded: a remainder would compile `function` a second time. With a mesh,
+    each device maps its own share, and all get the whole result.
     """
     size = len(jax.tree.leaves(items)[0])
+    if mesh is not None:
+        # One automatic axis, whatever axes the user's mesh has.
+        line, shares = Mesh(mesh.devices.ravel(), "items"), PartitionSpec("items")
+        filled = jax.tree.map(lambda leaf: leaf[jnp.arange(size + -size % mesh.size) % size], items)
+        results = jax.shard_map(
+            lambda share: jax.lax.all_gather(
+                chunked_map(function, share, chunk), "items", tiled=True
+            ),
+            mesh=line,
+            in_specs=shares,
+            out_specs=PartitionSpec(),
+            check_vma=False,
+        )(filled)
+        return jax.tree.map(lambda leaf: leaf[:size], results)
     count = -(-size // chunk)
     if count == 1:
         return jax.vmap(function)(items)
     length = -(-size // count)
-    picks = jnp.minimum(jnp.arange(count * length), size - 1).reshape(count, length)
-    results = jax.lax.map(jax.vmap(function), jax.tree.map(lambda leaf: leaf[picks], items))
+
+    def in_chunks(leaf: Array) -> Array:
+        filled = jnp.concatenate([leaf, leaf[: count * length - size]])
+        return filled.reshape(count, length, *leaf.shape[1:])
+
+    results = jax.lax.map(jax.vmap(function), jax.tree.map(in_chunks, items))
     return jax.tree.map(lambda leaf: leaf.reshape(count * length, *leaf.shape[2:])[:size], results)
 
 
@@ -139,3 +163,19 @@ def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T
         return jax.jvp(function, primals[1], tangents[1])
 
     return shortcut(known, args)
+
+
+def repeat(
+    step: Callable[[Any], tuple[Any, T]], going: Callable[[Any], Any], state: Any
+) -> tuple[T, Any]:
+    """Run `state, result = step(state)` while `going(state)`.
+
+    Returns the last result, and the state that gave it. `step` is traced and compiled once.
+    """
+    step = jax.jit(step)
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(step, state)[1])
+    return jax.lax.while_loop(
+        lambda carry: going(carry[0]),
+        lambda carry: (*step(carry[0]), carry[0]),
+        (state, blank, state),
+    )[1:]

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from jsindy import engine, solvers
+from jsindy import engine, lapack, solvers
 from jsindy.diagnosis import announce
 from jsindy.linalg import column_norms, squared
 from jsindy.model import Model
@@ -69,13 +69,18 @@ def train(
             sit between training rows, and so test nothing.
         refit: Whether to finish with plain least squares on the terms left, over all rows.
     """
+    problem.require_rows("train")
     rows = len(problem.features)
     used = rows - round(validation * rows)
     if not (0 < used <= rows and epochs >= 1 and batch_size >= 1):
-        raise ValueError("validation must be from 0 to below 1, and epochs and batch_size 1 or more.")
+        raise ValueError(
+            "validation must be from 0 to below 1, and epochs and batch_size 1 or more."
+        )
     prune_at = [round(epochs * k / 10) for k in range(5, 11)] if prune_at is None else prune_at
     pruning = np.isin(np.arange(1, epochs + 1), prune_at)
-    sizes = tuple(map(hyperparameter, ("l1", "weight_decay", "threshold"), (l1, weight_decay, threshold)))
+    sizes = tuple(
+        map(hyperparameter, ("l1", "weight_decay", "threshold"), (l1, weight_decay, threshold))
+    )
     rule = None if optimiser is None else (optimiser.init, optimiser.update)
     result = _train(problem, rule, key, pruning, sizes, used, min(batch_size, used), refit)
     announce(problem, result.model)
@@ -100,7 +105,9 @@ def _train(
     loose = problem.replace(system=problem.system.without_equalities())
     training = (jnp.arange(len(problem.features)) < used).astype(problem.row_weights.dtype)
     seen, held = engine.reduce_rows(loose, training), engine.reduce_rows(loose, 1 - training)
-    l1, decay, threshold = (jnp.where(seen.required, 0, seen.per_coefficient(size)) for size in sizes)
+    l1, decay, threshold = (
+        jnp.where(seen.required, 0, seen.per_coefficient(size)) for size in sizes
+    )
     unit = column_norms(seen.targets) / jnp.sqrt(seen.rows)
 
     rest = problem.residuals(seen.with_fixed(seen.per_coefficient(0)))
@@ -130,17 +137,29 @@ def _train(
         roots, lens = _whitening(seen, mask, unit)
         coefficients *= mask
         parameters = (roots @ coefficients[..., None])[..., 0]
-        shares = [(part.squared_residuals(coefficients) / squared(part.targets).sum(axis=0)).mean() for part in (seen, held)]
+        shares = [
+            (part.squared_residuals(coefficients) / squared(part.targets).sum(axis=0)).mean()
+            for part in (seen, held)
+        ]
         return (parameters, memory, mask, lens), (*shares, mask.sum(), coefficients)
 
-    zeros, mask = jnp.zeros(seen.required.shape, table.dtype), jnp.broadcast_to(seen.allowed, seen.required.shape)
+    zeros, mask = (
+        jnp.zeros(seen.required.shape, table.dtype),
+        jnp.broadcast_to(seen.allowed, seen.required.shape),
+    )
     turns = jax.random.randint(turn_key, pruning.shape, 0, used, jnp.int32)
     start = zeros, init(zeros), mask, _whitening(seen, mask, unit)[1]
     (_, _, mask, _), (*history, path) = lax.scan(epoch, start, (turns, pruning))
     reduced = engine.reduce_rows(problem)
     layout = reduced.required.shape
-    found = solvers.refit(reduced, mask.reshape(layout)) if refit else solvers.Solution(path[-1].reshape(layout))
-    return Training(engine.assemble(problem, reduced, found), *history, jax.vmap(seen.with_fixed)(path))
+    found = (
+        solvers.refit(reduced, mask.reshape(layout))
+        if refit
+        else solvers.Solution(path[-1].reshape(layout))
+    )
+    return Training(
+        engine.assemble(problem, reduced, found), *history, jax.vmap(seen.with_fixed)(path)
+    )
 
 
 def _whitening(seen: solvers.Reduced, mask: Array, unit: Array) -> tuple[Array, Array]:
@@ -151,9 +170,11 @@ def _whitening(seen: solvers.Reduced, mask: Array, unit: Array) -> tuple[Array, 
     scale = seen.scale
 
     def one(mask: Array, unit: Array) -> tuple[Array, Array]:
-        a = jnp.vstack([seen.features / scale * mask, jnp.diag(jnp.where(mask, 1e-3, 1)).astype(scale.dtype)])
-        root = jnp.linalg.qr(a, mode="r")
+        a = jnp.vstack(
+            [seen.features / scale * mask, jnp.diag(jnp.where(mask, 1e-3, 1)).astype(scale.dtype)]
+        )
+        root = lapack.qr_upper(a)
         root *= jnp.sign(jnp.diagonal(root))[:, None] * scale / (unit * jnp.sqrt(seen.rows))
-        return root, jax.scipy.linalg.solve_triangular(root, jnp.eye(len(root), dtype=root.dtype)) * mask[:, None]
+        return root, lapack.invert_upper(root) * mask[:, None]
 
     return jax.vmap(one)(mask, unit)

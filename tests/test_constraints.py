@@ -29,7 +29,16 @@ def assert_obeys(model, tolerance):
 
 @pytest.mark.parametrize(
     "solver",
-    [js.STLSQ(0.1), js.STLSQ(0.01, relative=True), js.SR3(0.1, unbias=False), js.Lasso(0.1), js.Tikhonov(1.0), js.TSVD(0), js.SSR(3), None],
+    [
+        js.STLSQ(0.1),
+        js.STLSQ(0.01, relative=True),
+        js.SR3(0.1, unbias=False),
+        js.Lasso(0.1),
+        js.Tikhonov(1.0),
+        js.TSVD(0),
+        js.SSR(3),
+        None,
+    ],
     ids=lambda solver: type(solver).__name__,
 )
 def test_every_member_and_the_aggregate_obey(solver):
@@ -41,7 +50,9 @@ def test_every_member_and_the_aggregate_obey(solver):
 
 def test_library_ensembles_obey_in_float32(float32):
     problem = js.constrain(js.ode(noisy(CLEAN, 0.01), T, names=list("xyz")), **KNOWN)
-    models = js.ensemble(problem, js.STLSQ(0.1), size=40, key=jax.random.key(0), resampler=js.DropTerms(1, js.Rows()))
+    models = js.ensemble(
+        problem, js.STLSQ(0.1), size=40, key=jax.random.key(0), resampler=js.DropTerms(1, js.Rows())
+    )
     assert_obeys(models, 1e-6)
     assert_obeys(js.aggregate(models, "mean"), 1e-6)
 
@@ -59,11 +70,16 @@ def test_signs_match_scipys_bounded_least_squares():
     model = js.fit(js.constrain(PROBLEM, signs={"y": {"y": 1, "z": -1, "x": 1}}), js.LeastSquares())
     low, high = np.full(10, -np.inf), np.full(10, np.inf)
     low[[1, 2]], high[3] = 0, 0
-    np.testing.assert_allclose(model.coefficients[1], lsq_linear(A, B[:, 1], (low, high), "bvls").x, atol=1e-8)
+    np.testing.assert_allclose(
+        model.coefficients[1], lsq_linear(A, B[:, 1], (low, high), "bvls").x, atol=1e-8
+    )
 
 
 def test_an_equality_keeps_a_term_that_is_below_the_threshold():
-    model = js.fit(js.constrain(PROBLEM, equalities=[({"x": {"z": 1}}, 0.05)], allow={"x": ["x", "y", "z"]}), js.STLSQ(0.5))
+    model = js.fit(
+        js.constrain(PROBLEM, equalities=[({"x": {"z": 1}}, 0.05)], allow={"x": ["x", "y", "z"]}),
+        js.STLSQ(0.5),
+    )
     assert kept(model)[0] == ["x", "y", "z"]
     np.testing.assert_allclose(model.coefficient("x", "z"), 0.05)
 
@@ -71,7 +87,10 @@ def test_an_equality_keeps_a_term_that_is_below_the_threshold():
 def test_a_conserved_sum():
     t = np.linspace(0, 20, 500)
     field = lambda _, s: [-1.5 * s[0] * s[1], 1.5 * s[0] * s[1] - 0.5 * s[1], 0.5 * s[1]]  # noqa: E731
-    runs = [noisy(integrate(field, start, t), 0.02) for start in ([0.9, 0.01, 0], [2, 0.1, 0.3], [0.5, 0.5, 1])]
+    runs = [
+        noisy(integrate(field, start, t), 0.02)
+        for start in ([0.9, 0.01, 0], [2, 0.1, 0.3], [0.5, 0.5, 1])
+    ]
     model = js.fit(js.constrain(js.weak(runs, t, names=list("SIR")), conserve=list("SIR")))
     assert kept(model) == [["S I"], ["I", "S I"], ["I"]]
     np.testing.assert_allclose(model.coefficients.sum(axis=0), 0, atol=1e-14)
@@ -89,4 +108,6 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="x in y' contradict"):
         js.constrain(PROBLEM, forbid=["x"], fix={"y": {"x": 28}})
     with pytest.raises(js.FitError, match="contradict"):
-        js.fit(js.constrain(PROBLEM, forbid=["z"], equalities=[({"x": {"z": 1}}, 1)]), js.STLSQ(0.1))
+        js.fit(
+            js.constrain(PROBLEM, forbid=["z"], equalities=[({"x": {"z": 1}}, 1)]), js.STLSQ(0.1)
+        )

@@ -40,7 +40,9 @@ class WrongGradient(js.Solver):
         return js.solvers.Solution(2 * found - lax.stop_gradient(found))
 
 
-@pytest.mark.parametrize(("solver", "promise"), [(IgnoresTheMask, "allowed"), (WrongGradient, "gradients")])
+@pytest.mark.parametrize(
+    ("solver", "promise"), [(IgnoresTheMask, "allowed"), (WrongGradient, "gradients")]
+)
 def test_a_broken_solver_is_caught(solver, promise):
     with pytest.raises(AssertionError, match=promise):
         js.check_solver(solver())

@@ -2,11 +2,11 @@ import jax
 import numpy as np
 import pysindy as ps
 import pytest
-from scipy.signal import savgol_filter
-
 from scipy.interpolate import make_smoothing_spline
+from scipy.signal import savgol_filter
 from sklearn.linear_model import LassoLars
 from systems import oscillator
+
 import jsindy as js
 from jsindy.derivatives import FiniteDifference, SavitzkyGolay, Smoothing, Spectral, TotalVariation
 
@@ -22,10 +22,14 @@ def test_default_is_numpys_gradient(even):
     x = np.column_stack([np.sin(t), np.exp(1j * t)])
     expected = np.gradient(x, t, axis=0, edge_order=2)
     np.testing.assert_allclose(FiniteDifference()(x, t), expected, atol=1e-12)
-    np.testing.assert_allclose(jax.jit(lambda x, t: FiniteDifference()(x, t))(x, t), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        jax.jit(lambda x, t: FiniteDifference()(x, t))(x, t), expected, atol=1e-12
+    )
 
 
-@pytest.mark.parametrize(("order", "accuracy"), [(1, 1), (1, 3), (1, 4), (2, 2), (2, 4), (3, 2), (4, 2)])
+@pytest.mark.parametrize(
+    ("order", "accuracy"), [(1, 1), (1, 3), (1, 4), (2, 2), (2, 4), (3, 2), (4, 2)]
+)
 def test_differences_match_pysindy(order, accuracy):
     t = grid(30, True)
     x = np.sin(3 * t)[:, None]
@@ -52,7 +56,9 @@ def test_savitzky_golay_matches_scipy():
 
 def test_integers_in_any_order_are_not_truncated():
     t = np.random.default_rng(0).permutation(12)
-    np.testing.assert_allclose(FiniteDifference()((t**2).astype(np.uint8), 4 * t), t / 2, atol=1e-12)
+    np.testing.assert_allclose(
+        FiniteDifference()((t**2).astype(np.uint8), 4 * t), t / 2, atol=1e-12
+    )
 
 
 def test_spectral_derivatives_are_exact_and_the_filter_removes_noise():
@@ -61,7 +67,10 @@ def test_spectral_derivatives_are_exact_and_the_filter_removes_noise():
     np.testing.assert_allclose(Spectral()(x, t), ps.SpectralDerivative()(x, t), atol=1e-11)
     np.testing.assert_allclose(Spectral()(np.exp(3j * t), t, 2), -9 * np.exp(3j * t), atol=1e-9)
     rough = x + 0.01 * np.random.default_rng(0).standard_normal(x.shape)
-    assert np.abs(jax.jit(lambda x, c: Spectral(c)(x, t))(rough, 0.06) - np.cos(t)[:, None] * x).max() < 0.04
+    assert (
+        np.abs(jax.jit(lambda x, c: Spectral(c)(x, t))(rough, 0.06) - np.cos(t)[:, None] * x).max()
+        < 0.04
+    )
     with pytest.raises(ValueError, match="even"):
         Spectral()(x, t**2)
     with pytest.raises(ValueError, match="periodic"):
@@ -90,11 +99,17 @@ def test_total_variation_minimises_chartrands_objective(dtype):
     def objective(z):
         return 1e-3 * np.abs(np.diff(z, 2)).sum() * 99 + ((z - x) ** 2).sum() / 198
 
-    np.testing.assert_allclose(objective(smooth), objective(x - rest + lasso.predict(hinges)), rtol=5e-3)
+    np.testing.assert_allclose(
+        objective(smooth), objective(x - rest + lasso.predict(hinges)), rtol=5e-3
+    )
     assert np.median(np.abs(rate - np.sign(t - 0.5))) < 0.15
 
 
-@pytest.mark.parametrize("method", [FiniteDifference(), SavitzkyGolay(), Smoothing(), TotalVariation(1e-6)], ids=lambda m: type(m).__name__)
+@pytest.mark.parametrize(
+    "method",
+    [FiniteDifference(), SavitzkyGolay(), Smoothing(), TotalVariation(1e-6)],
+    ids=lambda m: type(m).__name__,
+)
 def test_every_method_finds_the_frequency_from_random_times(method):
     x, t = oscillator(np.sort(np.random.default_rng(0).uniform(0, 20, 400)))
     model = jax.jit(lambda x: js.fit(js.ode(x, t, derivative=method), js.STLSQ(0.1)))(x)

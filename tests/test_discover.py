@@ -3,7 +3,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from checks import assert_recovers, kept
-from systems import FLAWS, LORENZ, OSCILLATOR, imperfect_lorenz, integrate, lorenz, lorenz96, noisy, oscillator
+from systems import (
+    FLAWS,
+    LORENZ,
+    OSCILLATOR,
+    imperfect_lorenz,
+    integrate,
+    lorenz,
+    lorenz96,
+    noisy,
+    oscillator,
+)
 
 import jsindy as js
 
@@ -11,7 +21,9 @@ CLEAN, T = lorenz(1001, 0.01)
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize(("level", "tolerance"), [(0, 1e-5), (0.01, 1e-3), (0.1, 0.02), (0.3, 0.06)])
+@pytest.mark.parametrize(
+    ("level", "tolerance"), [(0, 1e-5), (0.01, 1e-3), (0.1, 0.02), (0.3, 0.06)]
+)
 def test_lorenz_with_nothing_given(level, tolerance, dtype):
     model = js.discover(noisy(CLEAN, level), T)
     assert_recovers(model, LORENZ, tolerance)
@@ -24,7 +36,7 @@ def test_flawed_sensors(kind):
 
 
 def test_the_report():
-    model = js.discover(noisy(CLEAN, 0.1), T, names="x y z".split())
+    model = js.discover(noisy(CLEAN, 0.1), T, names=["x", "y", "z"])
     report = model.report
     np.testing.assert_allclose(report.noise, 0.1 * CLEAN.std(axis=0), rtol=0.15)
     assert 0.85 < report.misfit < 1.15 and (report.rival_costs > 0).all()
@@ -40,7 +52,9 @@ def test_a_plan_runs_under_jit_and_vmap_and_intervals_cover(dtype):
     plan = js.plan(records[0], t)
     models = jax.jit(jax.vmap(lambda x: js.discover(x, t, plan=plan)))(records)
     assert models.terms == ("1", "x0", "x1")
-    np.testing.assert_allclose(models[3].coefficients, js.discover(records[3], t, plan=plan).coefficients, rtol=1e-4)
+    np.testing.assert_allclose(
+        models[3].coefficients, js.discover(records[3], t, plan=plan).coefficients, rtol=1e-4
+    )
     low, high = js.intervals(models)
     truth = OSCILLATOR[:, :3]
     assert (models.support == (truth != 0)).all(axis=(1, 2)).mean() > 0.98
@@ -59,7 +73,11 @@ def test_the_gradient_is_the_sensitivity_to_the_samples():
     np.testing.assert_allclose((above - below) / 2, np.vdot(gradient, step), rtol=0.02)
 
 
-@pytest.mark.parametrize("force", [lambda t: np.sin(2.3 * t) + np.cos(0.7 * t), lambda t: np.sign(np.sin(1.1 * t + 0.3))], ids=["smooth", "steps"])
+@pytest.mark.parametrize(
+    "force",
+    [lambda t: np.sin(2.3 * t) + np.cos(0.7 * t), lambda t: np.sign(np.sin(1.1 * t + 0.3))],
+    ids=["smooth", "steps"],
+)
 @pytest.mark.parametrize("level", [0, 0.02])
 def test_a_forced_duffing_oscillator_from_its_position(force, level):
     t = np.arange(3000) * 0.01

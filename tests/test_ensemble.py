@@ -34,7 +34,15 @@ def assert_members_match_pysindy(problem, resampler, size=5):
 
 @pytest.mark.parametrize(
     "resampler",
-    [js.Rows(), js.Rows(300), js.Rows(replace=False), js.Blocks(64), js.Runs(), js.DropTerms(2), js.DropTerms(1, js.Rows())],
+    [
+        js.Rows(),
+        js.Rows(300),
+        js.Rows(replace=False),
+        js.Blocks(64),
+        js.Runs(),
+        js.DropTerms(2),
+        js.DropTerms(1, js.Rows()),
+    ],
     ids=str,
 )
 def test_a_member_is_a_plain_fit_on_its_rows(resampler):
@@ -42,7 +50,9 @@ def test_a_member_is_a_plain_fit_on_its_rows(resampler):
 
 
 def test_members_of_long_and_of_short_records(monkeypatch):
-    assert_members_match_pysindy(js.ode(X[::100], 0.2, x_dot=np.gradient(X, T, axis=0)[::100]), js.Rows())
+    assert_members_match_pysindy(
+        js.ode(X[::100], 0.2, x_dot=np.gradient(X, T, axis=0)[::100]), js.Rows()
+    )
     monkeypatch.setattr(factors, "_MOST_PAIR_ENTRIES", 2**18)
     assert_members_match_pysindy(js.ode(X[:4321], 0.002), js.Rows())
 
@@ -69,7 +79,9 @@ def test_counts_are_what_was_asked_for():
 
 
 def test_counts_are_independent_poisson():
-    counts = np.asarray(jax.vmap(lambda key: draws.poisson_counts(key, 1000))(jax.random.split(KEY, 1000)))
+    counts = np.asarray(
+        jax.vmap(lambda key: draws.poisson_counts(key, 1000))(jax.random.split(KEY, 1000))
+    )
     expected = np.r_[stats.poisson.pmf(range(6), 1), stats.poisson.sf(5, 1)] * counts.size
     assert stats.chisquare(np.bincount(np.minimum(counts, 6).ravel()), expected).pvalue > 1e-3
     # Marchenko and Pastur: independent entries keep the largest singular value near 2√n.
@@ -107,11 +119,15 @@ def test_ensembles_nest_in_sweeps():
     keys = jax.random.split(KEY)
     nested = jax.jit(jax.vmap(one))(jnp.array([0.05, 0.5]), keys)
     np.testing.assert_allclose(nested[1].coefficients, one(0.5, keys[1]).coefficients, atol=1e-9)
-    np.testing.assert_allclose(js.aggregate(nested)[1].coefficients, js.aggregate(nested[1]).coefficients)
+    np.testing.assert_allclose(
+        js.aggregate(nested)[1].coefficients, js.aggregate(nested[1]).coefficients
+    )
 
 
 def test_statistics_match_numpy_and_skip_failed_and_unoffered_members():
-    models = js.ensemble(js.ode(X, T), js.STLSQ(0.1), size=200, key=KEY, resampler=js.DropTerms(1, js.Rows()))
+    models = js.ensemble(
+        js.ode(X, T), js.STLSQ(0.1), size=200, key=KEY, resampler=js.DropTerms(1, js.Rows())
+    )
     models = models.replace(
         coefficients=models.coefficients.at[:9].set(jnp.nan),
         status=models.status.at[:9].set(js.Status.NOT_FINITE.value),
@@ -122,7 +138,9 @@ def test_statistics_match_numpy_and_skip_failed_and_unoffered_members():
     assert js.inclusion(models)[2, 5] == 1
     np.testing.assert_allclose(js.aggregate(models).coefficients, np.nanmedian(values, axis=0))
     np.testing.assert_allclose(js.std(models), np.nanstd(values, axis=0))
-    np.testing.assert_allclose(js.intervals(models, 0.8), np.nanpercentile(values, [10, 90], axis=0))
+    np.testing.assert_allclose(
+        js.intervals(models, 0.8), np.nanpercentile(values, [10, 90], axis=0)
+    )
     cut = js.aggregate(models, "mean", min_inclusion=0.6)
     np.testing.assert_allclose(cut.coefficients, np.nanmean(values, axis=0) * (share >= 0.6))
     assert "191 members (9 failed)" in str(models)
@@ -134,7 +152,9 @@ def test_cut_by_inclusion_then_refit():
     model = js.refit(problem, models, 0.93)
     for row, terms, target in zip(model.coefficients, LORENZ != 0, problem.targets.T, strict=True):
         assert (np.asarray(row != 0) == terms).all()
-        np.testing.assert_allclose(row[terms], np.linalg.lstsq(problem.features[:, terms], target)[0])
+        np.testing.assert_allclose(
+            row[terms], np.linalg.lstsq(problem.features[:, terms], target)[0]
+        )
 
 
 def test_an_ensemble_with_no_usable_member_raises():

@@ -63,7 +63,9 @@ def test_own_derivatives_and_own_method(dtype):
     assert_recovers(js.fit(own, js.STLSQ(0.1)), OSCILLATOR, 1e-3)
 
 
-@pytest.mark.parametrize("solver", [js.STLSQ(0.01, relative=True), js.SR3(0.01, relative=True), None])
+@pytest.mark.parametrize(
+    "solver", [js.STLSQ(0.01, relative=True), js.SR3(0.01, relative=True), None]
+)
 def test_terms_do_not_depend_on_units(solver, dtype):
     model = js.fit(js.ode(CLEAN * [1e6, 1, 1e-6], T * 1e3), solver)
     assert (np.asarray(model.support) == (LORENZ != 0)).all()
@@ -79,12 +81,18 @@ def test_standard_errors_match_scipy():
 
 
 def test_sweeps_nest_with_data_sets_and_equal_single_fits():
-    data, thresholds, ridges = jnp.stack([X[:800], X[800:1600]]), jnp.array([0.05, 0.5]), jnp.array([0.0, 9.0])
+    data, thresholds, ridges = (
+        jnp.stack([X[:800], X[800:1600]]),
+        jnp.array([0.05, 0.5]),
+        jnp.array([0.0, 9.0]),
+    )
 
     def one(x, threshold, ridge):
         return js.fit(js.ode(x, 0.002), js.STLSQ(threshold, ridge))
 
-    models = jax.jit(jax.vmap(jax.vmap(one, (None, 0, 0)), (0, None, None)))(data, thresholds, ridges)
+    models = jax.jit(jax.vmap(jax.vmap(one, (None, 0, 0)), (0, None, None)))(
+        data, thresholds, ridges
+    )
     assert models.shape == (2, 2)
     for i, j in np.ndindex(2, 2):
         single = one(data[i], thresholds[j], ridges[j])
@@ -132,7 +140,12 @@ def test_higher_order_and_maps():
 
 
 def test_printing_uses_names_and_significant_figures():
-    assert str(js.fit(js.ode(CLEAN, T, names="x y z".split(), derivative=js.derivatives.FiniteDifference(6)), js.STLSQ(0.1))).splitlines() == [
+    assert str(
+        js.fit(
+            js.ode(CLEAN, T, names=["x", "y", "z"], derivative=js.derivatives.FiniteDifference(6)),
+            js.STLSQ(0.1),
+        )
+    ).splitlines() == [
         "x' = -10.00 x + 10.00 y",
         "y' = 28.00 x - 1.000 y - 1.000 x z",
         "z' = -2.667 z + 1.000 x y",

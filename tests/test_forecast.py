@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from checks import assert_recovers
-from systems import LORENZ, OSCILLATOR, integrate, lorenz, noisy, oscillator
+from systems import LORENZ, lorenz, noisy
 
 import jsindy as js
 
@@ -15,7 +15,9 @@ LINEAR = js.library.polynomial(1)
 
 def growths(rates):
     """Members x' = rate × x."""
-    return jax.vmap(lambda rate: js.Model.from_equations({"x": {"x": rate}}, LINEAR))(jnp.asarray(rates))
+    return jax.vmap(lambda rate: js.Model.from_equations({"x": {"x": rate}}, LINEAR))(
+        jnp.asarray(rates)
+    )
 
 
 def test_derivative_errors_on_held_out_and_out_of_bag_rows():
@@ -25,9 +27,14 @@ def test_derivative_errors_on_held_out_and_out_of_bag_rows():
         a, b = np.asarray(PROBLEM.features)[rows], np.asarray(PROBLEM.targets)[rows]
         return np.sqrt(np.mean(((a @ coefficients.T - b) ** 2).sum(axis=0) / (b**2).sum(axis=0)))
 
-    np.testing.assert_allclose(js.scores.derivative_error(models, PROBLEM), [expected(c, ...) for c in models.coefficients])
+    np.testing.assert_allclose(
+        js.scores.derivative_error(models, PROBLEM), [expected(c, ...) for c in models.coefficients]
+    )
     unseen = [np.asarray(js.Rows().draw(key, PROBLEM)[0] == 0) for key in jax.random.split(KEY, 6)]
-    np.testing.assert_allclose(js.scores.out_of_bag_error(models, PROBLEM, key=KEY), list(map(expected, models.coefficients, unseen)))
+    np.testing.assert_allclose(
+        js.scores.out_of_bag_error(models, PROBLEM, key=KEY),
+        list(map(expected, models.coefficients, unseen)),
+    )
     with pytest.raises(ValueError, match=r"model\.library"):
         js.scores.derivative_error(models, js.ode(CLEAN, T, LINEAR))
 
@@ -35,7 +42,12 @@ def test_derivative_errors_on_held_out_and_out_of_bag_rows():
 def test_free_run_error_and_scores_against_the_truth():
     t = np.linspace(0, 1, 50)
     models, x = growths([-1.0, -2.0, np.nan, 0.0]), np.exp(-t)
-    expected = [0, np.sqrt(np.mean((x**2 - x) ** 2)) / x.std(), np.inf, np.sqrt(np.mean((1 - x) ** 2)) / x.std()]
+    expected = [
+        0,
+        np.sqrt(np.mean((x**2 - x) ** 2)) / x.std(),
+        np.inf,
+        np.sqrt(np.mean((1 - x) ** 2)) / x.std(),
+    ]
     np.testing.assert_allclose(js.scores.run_error(models, [x, x], t), expected, atol=1e-6)
     truth = js.Model.from_equations({"x": {"x": -1}}, js.library.identity())
     np.testing.assert_allclose(js.scores.coefficient_error(models, truth), [0, 1, np.inf, 1])
@@ -45,21 +57,27 @@ def test_free_run_error_and_scores_against_the_truth():
 def test_better_members_count_more():
     models, weights = growths([1.0, 2.0, 4.0, 8.0]), js.weights([2, 2, 1, np.inf])
     np.testing.assert_allclose(weights, np.array([1, 1, 4, 0]) / 6)
-    np.testing.assert_allclose(js.aggregate(models, "mean", weights=weights).coefficients[0, 1], 19 / 6)
+    np.testing.assert_allclose(
+        js.aggregate(models, "mean", weights=weights).coefficients[0, 1], 19 / 6
+    )
     assert js.aggregate(models, weights=weights).coefficients[0, 1] == 4
     np.testing.assert_allclose(js.weights([0.0, 1.0]), [1, 0])
 
 
 def test_the_screen_excludes_members_that_diverge_from_any_start():
     rates = jnp.array([-1.0, 0.0, 1.0, -2.0])
-    models = jax.vmap(lambda r: js.Model.from_equations({"x": {"x": -1, "x^2": r}}, js.library.polynomial(2)))(rates)
+    models = jax.vmap(
+        lambda r: js.Model.from_equations({"x": {"x": -1, "x^2": r}}, js.library.polynomial(2))
+    )(rates)
     result = js.screen(models, [[3.0], [-0.7]], [0, 5])
     assert result.excluded == 2 and result.unstable.tolist() == [False, False, True, True]
     assert js.aggregate(result.models, "mean").coefficients[0, 2] == -0.5
 
 
 def test_two_stages_leave_only_the_true_terms():
-    models = js.two_stage(js.ode(noisy(CLEAN, 0.002), T), js.STLSQ(0.5), key=KEY, size=300, min_inclusion=0.7)
+    models = js.two_stage(
+        js.ode(noisy(CLEAN, 0.002), T), js.STLSQ(0.5), key=KEY, size=300, min_inclusion=0.7
+    )
     assert not (models.support & (LORENZ == 0)).any()
     assert_recovers(js.aggregate(models), LORENZ, 0.01)
 
@@ -70,9 +88,15 @@ def test_bands_are_percentiles_of_the_closed_form():
     models = models.replace(status=models.status.at[-1].set(js.Status.NOT_FINITE.value))
     result = js.forecast(models, 1.0, t, level=0.8)
     expected = np.nanpercentile(np.exp(np.outer(rates, t)), [10, 50, 90], axis=0)
-    np.testing.assert_allclose(np.hstack([result.low, result.middle, result.high]).T, expected, rtol=1e-6)
-    np.testing.assert_allclose(result.mean_run.states[:, 0], np.exp(np.nanmean(rates) * t), rtol=1e-6)
-    np.testing.assert_allclose(result.median_run.states[:, 0], np.exp(np.nanmedian(rates) * t), rtol=1e-6)
+    np.testing.assert_allclose(
+        np.hstack([result.low, result.middle, result.high]).T, expected, rtol=1e-6
+    )
+    np.testing.assert_allclose(
+        result.mean_run.states[:, 0], np.exp(np.nanmean(rates) * t), rtol=1e-6
+    )
+    np.testing.assert_allclose(
+        result.median_run.states[:, 0], np.exp(np.nanmedian(rates) * t), rtol=1e-6
+    )
     np.testing.assert_allclose(result.failed, 1 / 41, rtol=1e-5)
 
 
@@ -80,7 +104,11 @@ def test_starts_rank_by_disagreement():
     models, candidates = growths([-1.0, -3.0]), np.array([[0.1], [-5.0], [2.0]])
     ranking = js.rank_starts(models, candidates)
     np.testing.assert_allclose(ranking.disagreement, [0.1, 5, 2])
-    assert ranking.order.tolist() == js.rank_starts(models, candidates, [0, 1]).order.tolist() == [1, 2, 0]
+    assert (
+        ranking.order.tolist()
+        == js.rank_starts(models, candidates, [0, 1]).order.tolist()
+        == [1, 2, 0]
+    )
 
 
 def test_stability_selection_finds_lorenz():
@@ -91,6 +119,8 @@ def test_stability_selection_finds_lorenz():
 
 def test_achievability_falls_with_noise_and_rises_with_samples():
     runs = [lorenz(2000, 0.002, start)[0] for start in [(-8, 8, 27), (5, 5, 20), (1, -9, 30)]]
-    result = js.achievability(runs, 0.002, LORENZ, noise=[0, 0.001, 1], counts=[11, 1500], thresholds=[0.1, 0.5], key=KEY)
+    result = js.achievability(
+        runs, 0.002, LORENZ, noise=[0, 0.001, 1], counts=[11, 1500], thresholds=[0.1, 0.5], key=KEY
+    )
     np.testing.assert_array_equal(result.share[:, 1], [1, 1, 0])
     assert result.share[1, 0] < 0.5

@@ -47,8 +47,21 @@ DATES = pd.date_range("2024-03-01", periods=2000, freq="10ms")
 
 @pytest.mark.parametrize(
     "t",
-    [OSC_T + 1.7e9, pd.Series(OSC_T), OSC_T.astype(np.float32), list(OSC_T), OSC_T[:, None], DATES, DATES.to_numpy(),
-     DATES.tz_localize("UTC"), pd.Series(DATES), DATES - DATES[0], list(DATES.to_pydatetime()), np.timedelta64(10, "ms"), pd.Timedelta("10ms")],
+    [
+        OSC_T + 1.7e9,
+        pd.Series(OSC_T),
+        OSC_T.astype(np.float32),
+        list(OSC_T),
+        OSC_T[:, None],
+        DATES,
+        DATES.to_numpy(),
+        DATES.tz_localize("UTC"),
+        pd.Series(DATES),
+        DATES - DATES[0],
+        list(DATES.to_pydatetime()),
+        np.timedelta64(10, "ms"),
+        pd.Timedelta("10ms"),
+    ],
     ids=lambda t: type(t).__name__,
 )
 def test_times_in_any_form(t, find):
@@ -58,10 +71,21 @@ def test_times_in_any_form(t, find):
 
 
 def test_int64_time_stamps(find):
-    assert_recovers(find(OSC, 1_700_000_000_000_000_000 + 10**7 * np.arange(2000)), OSCILLATOR / 1e9, 1e-3)
+    assert_recovers(
+        find(OSC, 1_700_000_000_000_000_000 + 10**7 * np.arange(2000)), OSCILLATOR / 1e9, 1e-3
+    )
 
 
-@pytest.mark.parametrize("form", [np.ndarray.tolist, list, lambda x: x.astype(">f8"), lambda x: pd.DataFrame(x).convert_dtypes(), lambda x: x[None]])
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.ndarray.tolist,
+        list,
+        lambda x: x.astype(">f8"),
+        lambda x: pd.DataFrame(x).convert_dtypes(),
+        lambda x: x[None],
+    ],
+)
 def test_states_in_any_form(form, find):
     assert_recovers(find(form(OSC), OSC_T), OSCILLATOR, 1e-3)
 
@@ -96,7 +120,9 @@ def test_many_short_runs(find):
     assert_recovers(find(runs, 0.01), LORENZ, 0.02)
 
 
-@pytest.mark.parametrize("rows", [np.arange(2000)[::-1], np.random.default_rng(0).permutation(2000)])
+@pytest.mark.parametrize(
+    "rows", [np.arange(2000)[::-1], np.random.default_rng(0).permutation(2000)]
+)
 def test_rows_in_any_order(rows, find):
     assert_recovers(find(OSC[rows], OSC_T[rows]), OSCILLATOR, 1e-3)
 
@@ -104,7 +130,9 @@ def test_rows_in_any_order(rows, find):
 def test_complex_states(find):
     model = find(np.exp((-0.2 + 2j) * OSC_T), OSC_T, names="z")
     assert str(model) == "z' = (-0.2000+2.000i) z"
-    np.testing.assert_allclose(js.simulate(model, 1, [0, 1]).states[-1], np.exp(-0.2 + 2j), rtol=1e-3)
+    np.testing.assert_allclose(
+        js.simulate(model, 1, [0, 1]).states[-1], np.exp(-0.2 + 2j), rtol=1e-3
+    )
 
 
 def test_position_alone(find):
@@ -119,7 +147,9 @@ def test_stiff_rates_on_logarithmic_times(find):
     x = np.exp(-np.outer(t, [1000, 1]))
     model = find(x, t)
     assert kept(model) == [["x0"], ["x1"]]
-    np.testing.assert_allclose(js.simulate(model, x[0], t, solver=diffrax.Kvaerno5()).states, x, atol=1e-3)
+    np.testing.assert_allclose(
+        js.simulate(model, x[0], t, solver=diffrax.Kvaerno5()).states, x, atol=1e-3
+    )
 
 
 def test_spikes_are_set_aside_and_listed(dtype):
@@ -137,8 +167,15 @@ def test_coarse_sampling(dtype):
 
 def test_dependent_states_give_the_sparsest_model_and_a_warning(find):
     t = np.linspace(0, 20, 1000)
-    x = integrate(lambda _, s: [-1.5 * s[0] * s[1], 1.5 * s[0] * s[1] - 0.5 * s[1], 0.5 * s[1]], [0.99, 0.01, 0], t)
-    with pytest.warns(js.FitWarning, match=r"1\.00 S \+ 1\.00 I \+ 1\.00 R = 1\.00|R = 1\.000 - 1\.000 S - 1\.000 I"):
+    x = integrate(
+        lambda _, s: [-1.5 * s[0] * s[1], 1.5 * s[0] * s[1] - 0.5 * s[1], 0.5 * s[1]],
+        [0.99, 0.01, 0],
+        t,
+    )
+    with pytest.warns(
+        js.FitWarning,
+        match=r"1\.00 S \+ 1\.00 I \+ 1\.00 R = 1\.00|R = 1\.000 - 1\.000 S - 1\.000 I",
+    ):
         model = find(x, t, names=list("SIR"))
     assert kept(model) == [["S I"], ["I", "S I"], ["I"]] and model.status == js.Status.NOT_UNIQUE
 
@@ -179,7 +216,12 @@ def changed(array, index, value):
         (X[:8], T[:8], {"library": js.library.polynomial(3)}, "8 rows for 20 terms"),
         (OSC[:10], OSC_T[:10], {"u": np.ones(9)}, "9 rows for 10 times"),
         (OSC, (OSC_T + 1e4).astype(np.float32), {}, r"0\.00098.*0\.01"),
-        (np.ones((100, 60)), 1.0, {"library": js.library.polynomial(6)}, "90,858,768 terms.*20,000"),
+        (
+            np.ones((100, 60)),
+            1.0,
+            {"library": js.library.polynomial(6)},
+            "90,858,768 terms.*20,000",
+        ),
         (OSC, -0.01, {}, "positive"),
         (OSC * np.nan, OSC_T, {}, "missing"),
     ],

@@ -36,19 +36,33 @@ def test_join_and_product_hold_each_term_once():
 
 
 def test_custom_terms_read_variables_by_name_or_place():
-    library = custom({"a": lambda s: s.x * s["θ (rad)"], "x - 1": lambda s: s[0] - 1, "1": lambda s: 1})
-    np.testing.assert_allclose(jax.jit(lambda x: library(x, ["x", "θ (rad)"]))(X[0, :2]), [X[0, 0] * X[0, 1], X[0, 0] - 1, 1])
+    library = custom(
+        {"a": lambda s: s.x * s["θ (rad)"], "x - 1": lambda s: s[0] - 1, "1": lambda s: 1}
+    )
+    np.testing.assert_allclose(
+        jax.jit(lambda x: library(x, ["x", "θ (rad)"]))(X[0, :2]),
+        [X[0, 0] * X[0, 1], X[0, 0] - 1, 1],
+    )
     assert (library * identity().on("x")).bind(["x", "θ (rad)"]).names[1] == "x (x - 1)"
 
 
 def test_chebyshev_matches_numpy():
-    np.testing.assert_allclose(chebyshev(5)(X[:, :1]), np.polynomial.chebyshev.chebvander(X[:, 0], 5), atol=1e-14)
+    np.testing.assert_allclose(
+        chebyshev(5)(X[:, :1]), np.polynomial.chebyshev.chebvander(X[:, 0], 5), atol=1e-14
+    )
     assert chebyshev(2).bind("xy").names[3:5] == ("T2(x)", "T1(x) T1(y)")
 
 
 def test_a_function_of_each_pair_on_some_variables():
     library = each({"gap": lambda a, b: a - b}, arity=2) + polynomial(2).on("x2")
-    assert library.bind(["x0", "x1", "x2"]).names == ("gap(x0, x1)", "gap(x0, x2)", "gap(x1, x2)", "1", "x2", "x2^2")
+    assert library.bind(["x0", "x1", "x2"]).names == (
+        "gap(x0, x1)",
+        "gap(x0, x2)",
+        "gap(x1, x2)",
+        "1",
+        "x2",
+        "x2^2",
+    )
     np.testing.assert_allclose(library(X)[:, [1, 5]].T, [X[:, 0] - X[:, 2], X[:, 2] ** 2])
 
 

@@ -67,11 +67,19 @@ def conditioned(condition, seed=0):
     return a, a @ truth.T, truth
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(js.LeastSquares(), peer.PlainSolver()), (js.Tikhonov(1e-14), peer.TikhonovSolver(np.full(10, 1e-14)))])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (js.LeastSquares(), peer.PlainSolver()),
+        (js.Tikhonov(1e-14), peer.TikhonovSolver(np.full(10, 1e-14))),
+    ],
+)
 def test_condition_1e9_is_solved_as_accurately_as_by_opinf(ours, theirs):
     cases = [conditioned(1e9, seed) for seed in range(5)]
     error = sum(np.linalg.norm(js.lstsq(a, b, ours).coefficients - truth) for a, b, truth in cases)
-    assert error < 2 * sum(np.linalg.norm(theirs.fit(a, b.T).solve() - truth) for a, b, truth in cases)
+    assert error < 2 * sum(
+        np.linalg.norm(theirs.fit(a, b.T).solve() - truth) for a, b, truth in cases
+    )
 
 
 @pytest.mark.parametrize("condition", [3e6, 1e9])
@@ -90,9 +98,13 @@ def test_badly_scaled_columns_cost_float32_nothing(float32, solver):
 def test_dependent_columns_give_the_shortest_answer(dtype):
     a = np.c_[A, 3 * A[:, 1]]
     with pytest.warns(js.FitWarning, match=r"rank 6 of 7.*a\[:, 6\] = 3\.000 a\[:, 1\]"):
-        np.testing.assert_allclose(js.lstsq(a, B).coefficients, np.linalg.lstsq(a, B)[0].T, atol=2e-4)
+        np.testing.assert_allclose(
+            js.lstsq(a, B).coefficients, np.linalg.lstsq(a, B)[0].T, atol=2e-4
+        )
     with pytest.warns(js.FitWarning, match="rank 4 of 6"):
-        np.testing.assert_allclose(js.lstsq(A[:4], B[:4]).coefficients, np.linalg.lstsq(A[:4], B[:4])[0].T, atol=2e-4)
+        np.testing.assert_allclose(
+            js.lstsq(A[:4], B[:4]).coefficients, np.linalg.lstsq(A[:4], B[:4])[0].T, atol=2e-4
+        )
     with pytest.raises(js.FitError, match="rank 6 of 7"):
         js.lstsq(a, B, js.TLS())
 
@@ -113,7 +125,9 @@ def test_nnls_matches_scipy():
 @pytest.mark.parametrize("alpha", [0.01, 0.3, 3])
 def test_lasso_and_elastic_net_match_scikit_learn(alpha, dtype):
     for ours, share in ((js.Lasso(alpha), 1), (js.ElasticNet(alpha, 0.3), 0.3)):
-        theirs = linear_model.ElasticNet(alpha, l1_ratio=share, fit_intercept=False, tol=1e-14, max_iter=10**6)
+        theirs = linear_model.ElasticNet(
+            alpha, l1_ratio=share, fit_intercept=False, tol=1e-14, max_iter=10**6
+        )
         found, expected = js.lstsq(A, B, ours).coefficients, theirs.fit(A, B).coef_
         np.testing.assert_allclose(found, expected, atol=1e-4 if dtype == np.float32 else 1e-8)
         assert ((found == 0) == (expected == 0)).all()
@@ -121,7 +135,12 @@ def test_lasso_and_elastic_net_match_scikit_learn(alpha, dtype):
 
 def test_a_scikit_learn_regressor_serves_in_fits_and_ensembles():
     huber = js.lstsq(A, B[:, 0], js.Regressor(linear_model.HuberRegressor())).coefficients[0]
-    np.testing.assert_allclose(huber, linear_model.HuberRegressor(fit_intercept=False).fit(A, B[:, 0]).coef_)
+    np.testing.assert_allclose(
+        huber, linear_model.HuberRegressor(fit_intercept=False).fit(A, B[:, 0]).coef_
+    )
     solvers = js.Regressor(linear_model.Ridge(4.0)), js.Tikhonov(2.0)
-    members = [js.ensemble(js.regression(A, B), s, size=3, key=jax.random.key(0)).coefficients for s in solvers]
+    members = [
+        js.ensemble(js.regression(A, B), s, size=3, key=jax.random.key(0)).coefficients
+        for s in solvers
+    ]
     np.testing.assert_allclose(*members, atol=1e-9)

@@ -18,16 +18,25 @@ X, U = heated_rod(force, T, 60), force(T)
 
 def test_pod_matches_opinf():
     for x in (X, X[::20]):
-        ours, theirs = js.rom.pod(x, energy=0.99999), opinf.basis.PODBasis(cumulative_energy=0.99999).fit(x.T)
+        ours, theirs = (
+            js.rom.pod(x, energy=0.99999),
+            opinf.basis.PODBasis(cumulative_energy=0.99999).fit(x.T),
+        )
         assert ours.rank == theirs.reduced_state_dimension
-        np.testing.assert_allclose(ours.decompress(ours.compress(x)), theirs.project(x.T).T, atol=1e-10)
+        np.testing.assert_allclose(
+            ours.decompress(ours.compress(x)), theirs.project(x.T).T, atol=1e-10
+        )
         np.testing.assert_allclose(ours.energy, theirs.cumulative_energy)
 
 
 def test_centring_and_scaling_make_pod_ignore_offsets_and_units():
     units = np.geomspace(1e-3, 1e3, 60)
-    plain, moved = (js.rom.pod([x[:400], x[400:]], 4, centre=True, scale=True) for x in (X, X * units + 5))
-    np.testing.assert_allclose(np.abs(plain.compress(X)), np.abs(moved.compress(X * units + 5)), atol=1e-8)
+    plain, moved = (
+        js.rom.pod([x[:400], x[400:]], 4, centre=True, scale=True) for x in (X, X * units + 5)
+    )
+    np.testing.assert_allclose(
+        np.abs(plain.compress(X)), np.abs(moved.compress(X * units + 5)), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("discrete", [False, True])
@@ -38,7 +47,9 @@ def test_operators_and_predictions_match_opinf(discrete):
         peer = opinf.models.DiscreteModel("cAHGBN", solver).fit(q, inputs=U)
         expected = peer.predict(q[:, 0], len(T), U)
     else:
-        peer = opinf.models.ContinuousModel("cAHGBN", solver).fit(q, np.gradient(q, T, axis=1, edge_order=2), U)
+        peer = opinf.models.ContinuousModel("cAHGBN", solver).fit(
+            q, np.gradient(q, T, axis=1, edge_order=2), U
+        )
         expected = peer.predict(q[:, 0], T, force, rtol=1e-9, atol=1e-11)
     rom = js.rom.fit(X, None if discrete else T, basis, "cAHGBN", js.Tikhonov(0.01), u=U)
     for letter, operator in zip("cAHGBN", peer.operators, strict=True):
@@ -49,13 +60,17 @@ def test_operators_and_predictions_match_opinf(discrete):
 
 def test_the_search_discards_unstable_candidates(dtype):
     x = X[::10] + 1e-3 * np.random.default_rng(0).standard_normal(X[::10].shape)
-    found = js.rom.search(x, T[::10], js.rom.pod(x, 8), "AHB", np.geomspace(1e-7, 100, 19), u=U[::10])
+    found = js.rom.search(
+        x, T[::10], js.rom.pod(x, 8), "AHB", np.geomspace(1e-7, 100, 19), u=U[::10]
+    )
     assert np.isinf(found.errors[0]) and 0 < found.index < 18
     assert np.linalg.norm(found.model.simulate(X[0], T, u=U).states - X) < 0.03 * np.linalg.norm(X)
 
 
 def test_an_ensemble_of_reduced_models_predicts_in_the_full_space():
     basis = js.rom.pod(X, 4)
-    models = js.ensemble(js.rom.problem(X, T, basis, "AHB", u=U), js.Tikhonov(0.1), size=5, key=jax.random.key(0))
+    models = js.ensemble(
+        js.rom.problem(X, T, basis, "AHB", u=U), js.Tikhonov(0.1), size=5, key=jax.random.key(0)
+    )
     states = js.rom.ReducedModel(basis, models).simulate(X[0], T, u=U).states
     assert states.shape == (5, *X.shape) and np.abs(states - X).max() < 0.05

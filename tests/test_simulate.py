@@ -28,7 +28,11 @@ def test_run_matches_the_closed_form_in_any_units(dtype, unit):
 
 
 def test_members_by_starts_with_some_blowing_up(dtype):
-    rates, starts, t = jnp.array([-1.0, 1.0, jnp.nan]), np.array([[1.0], [0.25]]), np.linspace(0, 2, 10)
+    rates, starts, t = (
+        jnp.array([-1.0, 1.0, jnp.nan]),
+        np.array([[1.0], [0.25]]),
+        np.linspace(0, 2, 10),
+    )
     run = js.simulate(jax.vmap(lambda rate: known({"x": {"x^2": rate}}))(rates), starts, t)
     exact = starts / (1 - np.asarray(rates)[:, None, None] * starts * t)
     np.testing.assert_allclose(run.states[..., 0], np.where(exact > 0, exact, np.nan), rtol=1e-4)
@@ -51,7 +55,9 @@ def test_stiff_equations_ask_for_a_stiff_solver_and_run_with_one():
 
 def test_inputs_as_a_function_samples_or_a_constant():
     model, t = known({"x": {"u": 1}}, inputs=["u"]), np.linspace(3, 8, 501)
-    np.testing.assert_allclose(js.simulate(model, np.sin(3), t, u=jnp.cos).states[:, 0], np.sin(t), atol=1e-6)
+    np.testing.assert_allclose(
+        js.simulate(model, np.sin(3), t, u=jnp.cos).states[:, 0], np.sin(t), atol=1e-6
+    )
     np.testing.assert_allclose(js.simulate(model, 0, t, u=2.0).states[:, 0], 2 * (t - 3), atol=1e-9)
     pulse = 100.0 * (np.arange(501) == 400)
     np.testing.assert_allclose(js.simulate(model, 0, t, u=pulse).states[-1], 1, rtol=1e-6)
@@ -64,7 +70,9 @@ def test_second_order_backwards_and_maps():
     run = js.simulate(known({"q": {"q": -4}}, order=2), [1, 0], t)
     np.testing.assert_allclose(run.states.T, [np.cos(2 * t), -2 * np.sin(2 * t)], atol=1e-6)
     model = known({"x": {"x": 0.5, "u": 1}}, inputs=["u"], discrete=True)
-    np.testing.assert_allclose(js.simulate(model, 8, 4, u=[1, 0, 2, 9]).states[:, 0], [8, 5, 2.5, 3.25])
+    np.testing.assert_allclose(
+        js.simulate(model, 8, 4, u=[1, 0, 2, 9]).states[:, 0], [8, 5, 2.5, 3.25]
+    )
 
 
 def test_gradients_match_the_closed_form():
@@ -73,4 +81,6 @@ def test_gradients_match_the_closed_form():
 
     np.testing.assert_allclose(jax.grad(end, (0, 1))(-0.5, 3.0), [6 / np.e, 1 / np.e], rtol=1e-6)
     flow = jax.jacrev(lambda x0: js.simulate(damped(), x0, np.array([0, 1.0])).states[-1])
-    np.testing.assert_allclose(flow(jnp.ones(2)), expm(np.array([[-0.2, 2], [-2, -0.2]])), atol=1e-6)
+    np.testing.assert_allclose(
+        flow(jnp.ones(2)), expm(np.array([[-0.2, 2], [-2, -0.2]])), atol=1e-6
+    )

@@ -21,8 +21,12 @@ def test_greedy_solvers_give_each_equation_its_own_count(solver):
 
 
 def test_the_ssr_path_is_recursive_feature_elimination():
-    path = js.sweep(PROBLEM, lambda terms: js.SSR(terms, criterion="coefficient"), terms=range(1, 11))
-    ranking = RFE(LinearRegression(fit_intercept=False), n_features_to_select=1).fit(A, B[:, 1]).ranking_
+    path = js.sweep(
+        PROBLEM, lambda terms: js.SSR(terms, criterion="coefficient"), terms=range(1, 11)
+    )
+    ranking = (
+        RFE(LinearRegression(fit_intercept=False), n_features_to_select=1).fit(A, B[:, 1]).ranking_
+    )
     assert (np.asarray(path.support[:, 1]) == (ranking <= np.arange(1, 11)[:, None])).all()
     np.testing.assert_allclose(path.coefficients[-1], np.linalg.lstsq(A, B)[0].T, atol=1e-8)
 
@@ -54,7 +58,9 @@ def test_selection_finds_the_true_terms(by):
     chosen = js.select(problem, js.STLSQ, by=by, threshold=np.geomspace(1e-4, 20, 24), ridge=[0, 1])
     assert chosen.scores.shape == (24, 2)
     assert_recovers(chosen.model, LORENZ, 0.01)
-    np.testing.assert_allclose(js.fit(problem, js.STLSQ(**chosen.best)).coefficients, chosen.model.coefficients, atol=1e-8)
+    np.testing.assert_allclose(
+        js.fit(problem, js.STLSQ(**chosen.best)).coefficients, chosen.model.coefficients, atol=1e-8
+    )
 
 
 def test_cross_validation_matches_scikit_learn():
@@ -67,9 +73,15 @@ def test_cross_validation_matches_scikit_learn():
     np.testing.assert_allclose(chosen.best["gamma"] ** 2, peer.alpha_)
     by_aic = js.select(js.regression(a, b), js.Tikhonov, by="aic", gamma=gammas)
     hat = a @ np.linalg.solve(a.T @ a + gammas[4] ** 2 * np.eye(12), a.T)
-    np.testing.assert_allclose(by_aic.scores[4], 30 * np.log(np.mean((b - hat @ b) ** 2)) + 2 * np.trace(hat))
+    np.testing.assert_allclose(
+        by_aic.scores[4], 30 * np.log(np.mean((b - hat @ b) ** 2)) + 2 * np.trace(hat)
+    )
 
 
 def test_selection_runs_under_jit():
-    choose = jax.jit(lambda x: js.select(js.ode(x, 0.002), js.STLSQ, by="bic", threshold=np.array([1e-3, 0.5, 50])))
+    choose = jax.jit(
+        lambda x: js.select(
+            js.ode(x, 0.002), js.STLSQ, by="bic", threshold=np.array([1e-3, 0.5, 50])
+        )
+    )
     assert choose(X).best["threshold"] == 0.5

@@ -26,13 +26,27 @@ def test_the_penalties_are_the_elastic_nets():
     a = rng.standard_normal((400, 6)) * [1, 2, 3, 1, 2, 3]
     b = a @ [2, 0, -1, 0, 0, 0.5] + rng.standard_normal(400)
     optimiser = optax.sgd(optax.cosine_decay_schedule(0.1, 2000))
-    result = js.train(js.regression(a, b), optimiser, key=KEY, epochs=500, batch_size=100, l1=0.3, weight_decay=0.2, validation=0, refit=False)
+    result = js.train(
+        js.regression(a, b),
+        optimiser,
+        key=KEY,
+        epochs=500,
+        batch_size=100,
+        l1=0.3,
+        weight_decay=0.2,
+        validation=0,
+        refit=False,
+    )
     expected = ElasticNet(0.5, l1_ratio=0.6, fit_intercept=False).fit(a, b).coef_
     np.testing.assert_allclose(result.model.coefficients[0], expected, atol=3e-3)
 
 
 def test_training_obeys_constraints():
-    problem = js.constrain(js.ode(noisy(X, 0.001), T), fix={"x1": {"x0": 28}}, equalities=[({"x0": {"x0": 1, "x1": 1}}, 0)])
+    problem = js.constrain(
+        js.ode(noisy(X, 0.001), T),
+        fix={"x1": {"x0": 28}},
+        equalities=[({"x0": {"x0": 1, "x1": 1}}, 0)],
+    )
     model = js.train(problem, key=KEY, threshold=0.1, refit=False).model
     assert_recovers(model, LORENZ, 0.01)
     assert model.coefficient("x1", "x0") == 28 and abs(model.coefficients[0].sum()) < 1e-12

@@ -5,8 +5,8 @@ from checks import assert_recovers
 from systems import LORENZ, OSCILLATOR, lorenz, noisy, oscillator
 
 import jsindy as js
-from jsindy.forms.observations import observe
 from jsindy.data import read_record
+from jsindy.forms.observations import observe
 from jsindy.whitening import linearisation
 
 EVEN = np.linspace(0, 6, 403)
@@ -18,7 +18,9 @@ UNEVEN = np.sort(np.random.default_rng(0).uniform(0, 6, 403))
 def test_rows_hold_for_an_exact_solution(t, order):
     problem = js.weak(np.exp(-0.7 * t), t, js.library.polynomial(1), order=order)
     np.testing.assert_allclose(problem.features[:, 0], 1)
-    np.testing.assert_allclose(problem.targets[:, 0], (-0.7) ** order * problem.features[:, 1], atol=1e-6)
+    np.testing.assert_allclose(
+        problem.targets[:, 0], (-0.7) ** order * problem.features[:, 1], atol=1e-6
+    )
 
 
 def test_weak_rows_serve_any_solver_and_the_model_simulates(dtype):
@@ -36,13 +38,15 @@ def test_noise_level_is_measured_on_uneven_times():
 
 
 def test_whitening_inverts_the_dense_covariance():
-    x, t = lorenz(1001, 0.01)
+    x, _t = lorenz(1001, 0.01)
     runs = [x[:40], x[50:75]]
     system = js.ode(runs, 0.01).system
     seen = jax.device_put(observe(read_record(runs, 0.01), system, 3))
     gains = linearisation.gains(seen, system, seen.x, LORENZ)
     noise_map = linearisation.propagate(seen.windows, gains, np.eye(195).reshape(65, 3, 195))
-    factor = linearisation.factorise(seen.windows, gains, np.ones((65, 3)), np.zeros(noise_map.shape[:2]))
+    factor = linearisation.factorise(
+        seen.windows, gains, np.ones((65, 3)), np.zeros(noise_map.shape[:2])
+    )
     white = linearisation.forward(factor, noise_map)[: seen.windows.count].reshape(-1, 195)
     np.testing.assert_allclose(white @ white.T, np.eye(len(white)), atol=5e-3)
 

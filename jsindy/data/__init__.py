@@ -4,4 +4,14 @@ from jsindy.data.record import Record, Segment, read_record
 from jsindy.data.tables import in_order, named_columns, read_table, working_dtype
 from jsindy.data.times import Clock, read_clock
 
-__all__ = ["Clock", "Record", "Segment", "in_order", "named_columns", "read_clock", "read_record", "read_table", "working_dtype"]
+__all__ = [
+    "Clock",
+    "Record",
+    "Segment",
+    "in_order",
+    "named_columns",
+    "read_clock",
+    "read_record",
+    "read_table",
+    "working_dtype",
+]

@@ -20,8 +20,8 @@ class Clock(NamedTuple):
     unit: str | None  # "s" where dates or durations were given
 
 
-def read_clock(t: Any, count: int | None, what: str = "t") -> Clock:
-    """`t` is the times, or the step between `count` of them."""
+def read_clock(t: Any, count: int | None, what: str = "t", grid: bool = True) -> Clock:
+    """`t` is the times, or the step between `count` of them. Off a `grid` they are scattered."""
     if not concrete(t):
         t = jnp.asarray(t)
         if t.ndim == 0 and count is not None:
@@ -40,7 +40,11 @@ def read_clock(t: Any, count: int | None, what: str = "t") -> Clock:
     origin = values[np.isnan(values).argmin()]
     if values.dtype.kind in "iu":
         return Clock((values.astype(np.int64) - np.int64(origin)).astype(float), origin, unit)
-    return Clock(_undo_rounding(values, origin, what), float(origin), unit)
+    return Clock(
+        _undo_rounding(values, origin, what) if grid else values.astype(float) - origin,
+        float(origin),
+        unit,
+    )
 
 
 def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:

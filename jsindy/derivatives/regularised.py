@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
+from jsindy import lapack
 from jsindy.derivatives.base import Derivative
 from jsindy.linalg import peaks, squared
 from jsindy.tracing import HostArray, compiled, hyperparameter, namespace
@@ -44,20 +44,28 @@ def _smooth(
         for k in range(width):  # Householder by hand: a LAPACK call a sample would cost far more.
             column = table[:, k] * (jnp.arange(len(table)) >= k)
             length = jnp.sqrt(squared(column).sum() + 1e-36)
-            mirror = column + jnp.where(column[k].real < 0, -length, length) * (jnp.arange(len(table)) == k)
-            table -= mirror[:, None] * (2 * (mirror[:, None] * table).sum(axis=0) / squared(mirror).sum())
+            mirror = column + jnp.where(column[k].real < 0, -length, length) * (
+                jnp.arange(len(table)) == k
+            )
+            table -= mirror[:, None] * (
+                2 * (mirror[:, None] * table).sum(axis=0) / squared(mirror).sum()
+            )
         return table[sources:width, sources:], (table[:sources], squared(table[-1, width:]))
 
-    last, (rows, residuals) = lax.scan(forward, jnp.zeros((size, size + y.shape[1]), dtype), (before, y))
-    gains = solve_triangular(rows[:, :, :sources], rows[:, :, sources:])
+    last, (rows, residuals) = lax.scan(
+        forward, jnp.zeros((size, size + y.shape[1]), dtype), (before, y)
+    )
+    gains = jax.vmap(lapack.solve_upper)(rows[:, :, :sources], rows[:, :, sources:])
 
     def backward(jet: Array, part: tuple[Array, Array]) -> tuple[Array, Array]:
         before, gain = part
         return before @ jnp.vstack([gain[:, size:] - gain[:, :size] @ jet, jet]), jet
 
-    end = solve_triangular(last[:, :size], last[:, size:])
+    end = lapack.solve_upper(last[:, :size], last[:, size:])
     pivots = jnp.append(jnp.diagonal(rows, axis1=1, axis2=2), jnp.diagonal(last))
-    score = 2 * jnp.log(jnp.abs(pivots)).sum() + (len(y) - size) * jnp.log(residuals.sum(axis=0) + 1e-30)
+    score = 2 * jnp.log(jnp.abs(pivots)).sum() + (len(y) - size) * jnp.log(
+        residuals.sum(axis=0) + 1e-30
+    )
     return lax.scan(backward, end, (before, gains), reverse=True)[1], score
 
 
@@ -92,7 +100,9 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
     depth = np.arange(size)[::-1]
     factorials = np.vectorize(math.factorial)(depth)
     root = np.linalg.cholesky(1 / ((depth[:, None] + depth + 1) * np.outer(factorials, factorials)))
-    kicks = steps[:, None, None] ** (depth[:, None] + 0.5).astype(steps.dtype) * root.astype(steps.dtype)
+    kicks = steps[:, None, None] ** (depth[:, None] + 0.5).astype(steps.dtype) * root.astype(
+        steps.dtype
+    )
     scale, length = peaks(y), min(len(y), _PIECE)
     strengths = jnp.asarray(np.geomspace(0.2, length / 4, 20) ** -size, steps.dtype)
     firsts = np.linspace(0, len(y) - length, min(_PIECES, -(-len(y) // length))).astype(int)
@@ -103,7 +113,9 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
 
     scores = jax.vmap(jax.vmap(score, (None, 0)), (0, None))(strengths, pieces).sum(axis=1)
     best = strengths[jnp.nanargmin(scores, axis=0)]
-    one = jax.vmap(lambda y, strength: _smooth(y[:, None], steps, strength * kicks)[0][..., 0], (1, 0), 2)
+    one = jax.vmap(
+        lambda y, strength: _smooth(y[:, None], steps, strength * kicks)[0][..., 0], (1, 0), 2
+    )
     return one(y / scale, best) * scale
 
 

@@ -79,7 +79,9 @@ def discover(
     elif library is not None or order not in (1, plan.order) or discrete > plan.discrete:
         raise ValueError("A plan sets library, order and discrete. Give those to `js.plan`.")
     else:
-        problem, model, _ = _discover(x, t, plan.library, plan.order, plan.discrete, plan.cell, data)
+        problem, model, _ = _discover(
+            x, t, plan.library, plan.order, plan.discrete, plan.cell, data
+        )
     if concrete(model) and model.ok and (caveats := _caveats(model)):
         warnings.warn(caveats, FitWarning, stacklevel=2)
         return model
@@ -101,7 +103,13 @@ def plan(
 
 
 def _discover(
-    x: Any, t: Any, library: LibraryLike | None, order: int, discrete: bool, cell: int | None, data: Any
+    x: Any,
+    t: Any,
+    library: LibraryLike | None,
+    order: int,
+    discrete: bool,
+    cell: int | None,
+    data: Any,
 ) -> tuple[WeakProblem, Model, Library]:
     if discrete and order != 1:
         raise ValueError("A map has order 1. Add delayed copies of the states as further columns.")
@@ -118,7 +126,10 @@ def _discover(
     model = _solve(problem, rows, int(starts[-1]))
     if library is None and concrete(model):
         used = np.asarray(model.support).any(axis=0)
-        degree = max(len(term.factors) * bool(on) for term, on in zip(system.terms.members, used, strict=True))
+        degree = max(
+            len(term.factors) * bool(on)
+            for term, on in zip(system.terms.members, used, strict=True)
+        )
         chosen = polynomial(max(degree, 1))
         model = _shortened(model, chosen)
     return problem, model, chosen

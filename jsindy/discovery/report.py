@@ -6,6 +6,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
+from jsindy import lapack
+from jsindy.factors import factor
 from jsindy.forms import WeakProblem
 from jsindy.problem import lay_out
 from jsindy.solvers.subset import moves, net
@@ -55,13 +57,18 @@ class Report(eqx.Module):
     def relation(self) -> str:
         """The dependency among the states, as an equation."""
         *weights, offset = np.asarray(self.dependency)
-        return f"{linear_combination(np.array(weights), self.system.states, 3)} = {number(-offset, 3)}"
+        return (
+            f"{linear_combination(np.array(weights), self.system.states, 3)} = {number(-offset, 3)}"
+        )
 
     def __str__(self) -> str:
         if np.ndim(self.misfit):
             return f"{np.shape(self.misfit)} reports. Index the models to see one."
         system, outliers = self.system, self.outlier_rows
-        noise = (f"{name} {number(s, 2)}" for name, s in zip(system.states, np.asarray(self.noise), strict=True))
+        noise = (
+            f"{name} {number(s, 2)}"
+            for name, s in zip(system.states, np.asarray(self.noise), strict=True)
+        )
         used = np.isfinite(np.asarray(self.states)).all(axis=1)
         lines = [
             f"Rows used: {used.sum():,} of {len(used):,}",
@@ -79,7 +86,9 @@ class Report(eqx.Module):
         ]
         rivals = [
             [self._rival(*move), number(cost, 3)]
-            for move, cost in zip(np.asarray(self.rival_moves), np.asarray(self.rival_costs), strict=True)
+            for move, cost in zip(
+                np.asarray(self.rival_moves), np.asarray(self.rival_costs), strict=True
+            )
             if np.isfinite(cost)
         ]
         lines += ["", *columns([["equation", "term", "evidence (χ²)"], *evidence], left=2)]
@@ -97,7 +106,7 @@ class Report(eqx.Module):
 def _dependency(states: Array, noise: Array) -> Array:
     """A direction in which the states move less than their noise, and far less than in others."""
     mean = states.mean(axis=0)
-    _, sizes, directions = jnp.linalg.svd((states - mean) / noise, full_matrices=False)
+    _, sizes, directions = lapack.svd(factor((states - mean) / noise))
     direction = directions[-1].conj()
     weights = jnp.where(jnp.abs(direction) > 0.02, direction / noise, 0)
     weights /= weights[(weights != 0).argmax()]
@@ -105,11 +114,15 @@ def _dependency(states: Array, noise: Array) -> Array:
     return jnp.where(flat, jnp.append(weights, -mean @ weights), 0)
 
 
-def make_report(problem: WeakProblem, found: Estimate, rows: Array, total: int) -> tuple[Report, Array]:
+def make_report(
+    problem: WeakProblem, found: Estimate, rows: Array, total: int
+) -> tuple[Report, Array]:
     """The report, and the model's status in its light. `rows` places the samples among `total` rows."""
     model, reduced, seen = found.model, found.reduced, problem.observations
     support = lay_out(model.support, reduced.targets, reduced.places)[0]
-    table = moves(reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0])
+    table = moves(
+        reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
+    )
     evidence = jnp.nan_to_num(jnp.where(support, table.drop, -table.add), neginf=0)
     changes = net(table, reduced.prices[0])  # pyright: ignore
     costs = jnp.block([[changes.swap, changes.drop[:, None]], [changes.add, jnp.array([jnp.inf])]])
@@ -122,7 +135,9 @@ def make_report(problem: WeakProblem, found: Estimate, rows: Array, total: int) 
     unexplained = jnp.nan_to_num(left / jnp.linalg.norm(problem.targets / found.unit, axis=0))
     unexplained = jnp.where(model.support.any(axis=1), unexplained, 0).max()
     dependency = _dependency(states, found.unit)
-    lacking = (found.misfit > _MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
+    lacking = (
+        (found.misfit > _MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
+    )
     report = Report(
         found.noise,
         found.misfit,

@@ -34,14 +34,20 @@ class Screening(NamedTuple):
     unstable: Bool[Array, " members"]
 
 
-def screen(models: Model, x0: ArrayLike, t: Any, *, bound: ArrayLike = 100.0, **options: Any) -> Screening:
+def screen(
+    models: Model, x0: ArrayLike, t: Any, *, bound: ArrayLike = 100.0, **options: Any
+) -> Screening:
     """Simulate every member from each start, and exclude those that diverge from any.
 
     Excluded members keep their place, with the run's status and NaN coefficients, so that no
     statistic counts them. `bound` and `options` are those of `simulate`.
     """
     _check_ensemble(models)
-    status = simulate(models, x0, t, bound=bound, **options).status.reshape(*models.shape, -1).max(axis=1)
+    status = (
+        simulate(models, x0, t, bound=bound, **options)
+        .status.reshape(*models.shape, -1)
+        .max(axis=1)
+    )
     unstable = (status != 0) & models.ok
     screened = models.replace(
         coefficients=jnp.where(unstable[:, None, None], jnp.nan, models.coefficients),
@@ -72,7 +78,9 @@ class Forecast(eqx.Module):
     failed: Float[Array, "*starts"]
 
 
-def forecast(models: Model, x0: ArrayLike, t: Any, *, level: ArrayLike = 0.95, **options: Any) -> Forecast:
+def forecast(
+    models: Model, x0: ArrayLike, t: Any, *, level: ArrayLike = 0.95, **options: Any
+) -> Forecast:
     """Simulate every member, and take the band that holds `level` of them at each time.
 
     The band shows doubt about the coefficients; the start is taken as exact. `options` go to

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, PRNGKeyArray
 
 from jsindy import engine, factors, limits
@@ -29,6 +30,7 @@ def ensemble(
     size: int = 1000,
     resampler: Resampler | None = None,
     chunk: int | None = None,
+    mesh: Mesh | None = None,
 ) -> Model:
     """Fit `size` resamples of the problem, and return a `Model` with a leading axis of members.
 
@@ -42,12 +44,13 @@ def ensemble(
         size: The number of members.
         resampler: `Rows()` by default; or `Blocks`, `Runs` or `DropTerms`.
         chunk: How many members are fitted at a time. It bounds memory and changes no result.
+        mesh: Devices to spread the members over. It changes no result.
     """
     if size < 1 or size != int(size) or (chunk is not None and chunk < 1):
         raise ValueError(f"size and chunk must be whole numbers from 1 up, not {size} and {chunk}.")
     limits.check_numbers("The ensemble", "Use fewer members.", int(size), *problem.system.shape)
     problem, solver = prepare(problem, solver)
-    models = _ensemble(problem, solver, resampler or Rows(), key, int(size), chunk)
+    models = _ensemble(problem, solver, resampler or Rows(), key, int(size), chunk, mesh)
     if concrete(models) and not usable(np.asarray(models.status)).any():
         announce(problem, models[0])
     return models
@@ -61,6 +64,7 @@ def over_members(
     size: int,
     chunk: int | None,
     items: Any = None,
+    mesh: Mesh | None = None,
 ) -> T:
     """Map `function(row weights, term mask, item)` over the members that the key draws."""
 
@@ -71,7 +75,9 @@ def over_members(
 
     columns, targets = problem.features.shape[1], problem.targets.shape[1]
     footprint = max(factors.member_footprint(problem.table), targets * columns**2)
-    return chunked_map(member, (jax.random.split(key, size), items), chunk or chunk_size(footprint))
+    return chunked_map(
+        member, (jax.random.split(key, size), items), chunk or chunk_size(footprint), mesh
+    )
 
 
 @compiled
@@ -82,12 +88,15 @@ def _ensemble(
     key: PRNGKeyArray,
     size: int,
     chunk: int | None,
+    mesh: Mesh | None,
 ) -> Model:
     shared = factors.basis(problem.table)
 
     def member(weights: Array | None, offered: Array | None, _: None) -> Model:
-        model = engine.assemble(problem, *engine.solve_rows(problem, solver, weights, offered, shared))
+        model = engine.assemble(
+            problem, *engine.solve_rows(problem, solver, weights, offered, shared)
+        )
         offered = jnp.ones(problem.system.shape, bool) & (True if offered is None else offered)
         return model.replace(offered=offered, standard_errors=None)
 
-    return over_members(member, problem, resampler, key, size, chunk)
+    return over_members(member, problem, resampler, key, size, chunk, mesh=mesh)

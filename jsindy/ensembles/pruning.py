@@ -3,11 +3,11 @@
 import jax
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy.fitting import fit, prepare
 from jsindy.ensembles.members import ensemble
-from jsindy.resampling import DropTerms, Rows
+from jsindy.fitting import fit, prepare
 from jsindy.model import Model
 from jsindy.problem import Problem
+from jsindy.resampling import DropTerms, Rows
 from jsindy.solvers import LeastSquares, Solver
 from jsindy.statistics import inclusion
 from jsindy.tracing import hyperparameter
@@ -15,7 +15,9 @@ from jsindy.tracing import hyperparameter
 
 def cut(problem: Problem, models: Model, min_inclusion: ArrayLike = 0.5) -> Problem:
     """The problem with only the terms that at least this share of the members keep."""
-    return problem.restrict(inclusion(models) >= hyperparameter("min_inclusion", min_inclusion, high=1))
+    return problem.restrict(
+        inclusion(models) >= hyperparameter("min_inclusion", min_inclusion, high=1)
+    )
 
 
 def refit(problem: Problem, models: Model, min_inclusion: ArrayLike = 0.5) -> Model:

@@ -36,12 +36,19 @@ class _Subset(Resampler):
 
 @compiled
 def _path(
-    problem: Problem, solver: Callable[[Array], Solver], thresholds: Array, rows: Array, key: PRNGKeyArray, size: int
+    problem: Problem,
+    solver: Callable[[Array], Solver],
+    thresholds: Array,
+    rows: Array,
+    key: PRNGKeyArray,
+    size: int,
 ) -> Float[Array, "thresholds equations terms"]:
     """Inclusion at each threshold. All thresholds share the same subsamples and their factors."""
 
     def at(threshold: Array) -> Array:
-        return inclusion(ensemble(problem, solver(threshold), key=key, size=size, resampler=_Subset(rows)))
+        return inclusion(
+            ensemble(problem, solver(threshold), key=key, size=size, resampler=_Subset(rows))
+        )
 
     return jax.vmap(at)(thresholds)
 
@@ -77,6 +84,7 @@ def stability_selection(
     takes the set of stable terms that holds at most thresholds, among those that leave no equation
     empty and are not the whole library. Space the thresholds evenly in their logarithm.
     """
+    problem.require_rows("Stability selection")
     thresholds = hyperparameter("thresholds", thresholds)
     problem, _ = prepare(problem, solver(thresholds[0]))
     shares = _path(problem, solver, thresholds, np.int32(len(problem.features) // 2), key, size)
@@ -84,7 +92,12 @@ def stability_selection(
     same = (stable[:, None] == stable).all(axis=(2, 3))
     proper = stable.any(axis=2).all(axis=1) & ~stable.all(axis=(1, 2))
     best = jnp.where(proper, same.sum(axis=1), stable.mean(axis=(1, 2)) / 2).argmax()
-    return Stability(fit(problem.restrict(stable[best]), LeastSquares()), jnp.asarray(thresholds), shares, same[best])
+    return Stability(
+        fit(problem.restrict(stable[best]), LeastSquares()),
+        jnp.asarray(thresholds),
+        shares,
+        same[best],
+    )
 
 
 class Achievability(eqx.Module):
@@ -143,7 +156,12 @@ def achievability(
     """
     if len(shapes := {np.shape(run) for run in runs}) != 1:
         raise ValueError(f"The runs must have one shape, not {sorted(shapes)}.")
-    clean = jnp.stack([jnp.asarray(table.values, table.dtype) for table in (read_table(run, "runs") for run in runs)])
+    clean = jnp.stack(
+        [
+            jnp.asarray(table.values, table.dtype)
+            for table in (read_table(run, "runs") for run in runs)
+        ]
+    )
     grids = (
         hyperparameter("noise", noise),
         hyperparameter("counts", counts, low=1, high=clean.shape[1]),
@@ -153,13 +171,23 @@ def achievability(
     clock = read_clock(t, clean.shape[1]).times
     library = polynomial(2) if library is None else as_library(library)
     truth = truth if isinstance(truth, Model) else np.asarray(truth)
-    success = _achievability(clean, even_step(clock) or clock, truth, library, derivative, solver, grids, key, size)
+    success = _achievability(
+        clean, even_step(clock) or clock, truth, library, derivative, solver, grids, key, size
+    )
     return Achievability(jnp.asarray(grids[0]), jnp.asarray(grids[1]), success)
 
 
 @compiled
 def _achievability(
-    runs: Array, t: Any, truth: Any, library: Any, derivative: Any, solver: Any, grids: Any, key: PRNGKeyArray, size: int
+    runs: Array,
+    t: Any,
+    truth: Any,
+    library: Any,
+    derivative: Any,
+    solver: Any,
+    grids: Any,
+    key: PRNGKeyArray,
+    size: int,
 ) -> Array:
     levels, counts, thresholds, least = grids
     names = truth.names if isinstance(truth, Model) else None
@@ -168,11 +196,19 @@ def _achievability(
         x, level = runs[pair[0] % len(runs)], levels[pair[0] // len(runs)].astype(runs.real.dtype)
         x += level * x.std(axis=0) * jax.random.normal(pair[1][0], x.shape, x.dtype)
         problem = ode(x, t, library, derivative=derivative, names=names)
-        shares = jax.vmap(lambda rows: _path(problem, solver, thresholds, rows, pair[1][1], size))(counts)
+        shares = jax.vmap(lambda rows: _path(problem, solver, thresholds, rows, pair[1][1], size))(
+            counts
+        )
         # The slack keeps 8 members of 10 from falling short of 0.8 by rounding.
-        stable = Model(1.0 * (shares >= least - 1e-6), jnp.zeros(shares.shape[:2], int), problem.system)
+        stable = Model(
+            1.0 * (shares >= least - 1e-6), jnp.zeros(shares.shape[:2], int), problem.system
+        )
         return right_terms(stable, truth).any(axis=1)
 
     cases = len(levels) * len(runs)
-    success = chunked_map(case, (jnp.arange(cases), jax.random.split(key, (cases, 2))), chunk_size(len(counts) * size * runs[0].size * 4))
+    success = chunked_map(
+        case,
+        (jnp.arange(cases), jax.random.split(key, (cases, 2))),
+        chunk_size(len(counts) * size * runs[0].size * 4),
+    )
     return success.reshape(len(levels), len(runs), -1).swapaxes(1, 2)

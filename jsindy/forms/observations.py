@@ -87,7 +87,10 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
     segments, real = record.segments, np.finfo(record.dtype).dtype
     noise = record_noise(record)
     xp = namespace(noise, [part.u for part in segments])
-    x, u = xp.concatenate([part.x for part in segments]), xp.concatenate([part.u for part in segments])
+    x, u = (
+        xp.concatenate([part.x for part in segments]),
+        xp.concatenate([part.u for part in segments]),
+    )
     tests = zip(*(find_outliers(part.x, noise) for part in segments), strict=True)
     aside, centre, scatter = map(xp.concatenate, tests)
     if xp is jnp:  # Missing values cannot be cut out of traced data, so they get stand-ins too.
@@ -98,7 +101,9 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
     x = xp.where(aside, centre, x)
     if system.kind == "map":
         cell, smoother, counts = 1, None, [len(part.t) - 1 for part in segments]
-        steps = [Bands(np.arange(n), np.broadcast_to(np.eye(2)[:, None], (2, n, 2))) for n in counts]
+        steps = [
+            Bands(np.arange(n), np.broadcast_to(np.eye(2)[:, None], (2, n, 2))) for n in counts
+        ]
         windows = Windows.of(_joined(steps, record), real)
     else:
         cell, order = cell or _choose_cell(record, x, len(system.terms)), system.order

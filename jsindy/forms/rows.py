@@ -47,7 +47,9 @@ def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
     explained = np.sqrt(np.abs(gains) ** 2 @ np.resize(noise, count) ** 2)
     bound = (left < 1e-5 * spread + 1.5 * explained) & (left < 0.3 * spread)
     for i in np.flatnonzero(bound & (np.ptp(np.abs(inputs), axis=0) > 0))[:1]:
-        gain = np.where(np.abs(gains[i]) * lengths > 0.01 * np.linalg.norm(inputs[:, i]), gains[i], 0)
+        gain = np.where(
+            np.abs(gains[i]) * lengths > 0.01 * np.linalg.norm(inputs[:, i]), gains[i], 0
+        )
         raise FitError(
             f"The input {record.inputs[i]} is a function of the states: up to a constant it is "
             f"{linear_combination(gain, record.states)}. So its effect cannot be "
@@ -56,7 +58,8 @@ def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
 
 
 @compiled
-def _evaluate(terms: Terms, values: Array, *others: Array | None) -> tuple[Any, ...]:
+def evaluate(terms: Terms, values: Array, *others: Array | None) -> tuple[Any, ...]:
+    """The features and the variables' sizes. The other arrays reach the device in the same call."""
     return terms(values), peaks(values), *others
 
 
@@ -68,7 +71,11 @@ def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None
 
 
 def sample_rows(
-    record: Record, system: System, values: Sequence[HostArray], targets: Sequence[HostArray], differenced: bool = False
+    record: Record,
+    system: System,
+    values: Sequence[HostArray],
+    targets: Sequence[HostArray],
+    differenced: bool = False,
 ) -> Problem:
     """One row a sample, given each segment's variables and targets."""
     xp = namespace(values, targets)
@@ -83,7 +90,16 @@ def sample_rows(
         known = ~jnp.isnan(jnp.hstack([table, target])).any(axis=1, keepdims=True)
         table, target = jnp.where(known, table, table[known.argmax()]), jnp.where(known, target, 0)
         weights = known[:, 0].astype(np.finfo(dtype).dtype)
-    features, magnitudes, target, groups = _evaluate(
+    features, magnitudes, target, groups = evaluate(
         system.terms, table.astype(dtype, copy=False), target.astype(dtype, copy=False), groups
     )
-    return Problem(features, target, system, weights, groups, runs, magnitudes=magnitudes, differenced=differenced)
+    return Problem(
+        features,
+        target,
+        system,
+        weights,
+        groups,
+        runs,
+        magnitudes=magnitudes,
+        differenced=differenced,
+    )

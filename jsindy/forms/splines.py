@@ -30,6 +30,14 @@ class Bands(NamedTuple):
             table[part.row, part.col - first[part.row]] = part.data
         return Bands(first, values)
 
+    def dense(self, columns: int) -> np.ndarray:
+        matrices, rows, width = self.values.shape
+        table = np.zeros((matrices, rows, columns + width))
+        np.put_along_axis(
+            table, (self.first[:, None] + np.arange(width))[None], self.values, axis=2
+        )
+        return np.ascontiguousarray(table[..., :columns])
+
     @staticmethod
     def join(parts: list["Bands"], columns: list[int]) -> "Bands":
         """Block-diagonal matrices, given each part's number of columns."""
@@ -88,7 +96,9 @@ def _quadrature(t: np.ndarray) -> tuple[np.ndarray, Any]:
 def _integrals(t: np.ndarray, cell: int, order: int) -> Bands:
     points, quadrature = _quadrature(t)
     basis = _basis(t, cell, order, points, order + 1)
-    bands = Bands.of([(-1) ** k * (m.T @ quadrature).tocsr()[order:-order] for k, m in enumerate(basis)])
+    bands = Bands.of(
+        [(-1) ** k * (m.T @ quadrature).tocsr()[order:-order] for k, m in enumerate(basis)]
+    )
     return Bands(bands.first, bands.values / bands.values[0].sum(axis=1, keepdims=True))
 
 

@@ -51,7 +51,9 @@ def ode(
     return ode_problem(record, system, derivative)
 
 
-def ode_problem(record: Record, system: System, derivative: Callable[[Any, Any], Any] | None) -> Problem:
+def ode_problem(
+    record: Record, system: System, derivative: Callable[[Any, Any], Any] | None
+) -> Problem:
     method = as_derivative(FiniteDifference() if derivative is None else derivative)
     given = any(segment.x_dot.size for segment in record.segments)
     missing = system.order - given

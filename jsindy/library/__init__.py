@@ -2,6 +2,7 @@
 
 from jsindy.library.base import Library, LibraryLike, as_library, custom
 from jsindy.library.families import chebyshev, each, fourier, identity, polynomial
+from jsindy.library.partials import pde
 from jsindy.library.terms import Term, Terms
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "each",
     "fourier",
     "identity",
+    "pde",
     "polynomial",
 ]

@@ -32,7 +32,7 @@ class Library(abc.ABC):
 
     def bind(self, variables: Sequence[str]) -> Terms:
         """The terms over these variables, each once, ready to evaluate."""
-        return _bind(self, tuple(variables))
+        return _bind(self, tuple(variables), tuple(map(type, variables)))
 
     def __call__(self, x: ArrayLike, names: Sequence[str] | None = None) -> Array:
         """The terms' values at one sample, or at each of many."""
@@ -118,7 +118,8 @@ class _Limited(Library):
 
 
 @functools.lru_cache(maxsize=256)
-def _bind(library: Library, variables: Variables) -> Terms:
+def _bind(library: Library, variables: Variables, kinds: tuple[type, ...]) -> Terms:
+    """`kinds` keeps a PDE's variables apart in the cache from plain names that equal them."""
     if len(set(variables)) < len(variables):
         raise ValueError(f"Each variable needs a name of its own, but they are {variables}.")
     place: dict[Factor, int] = {name: i for i, name in enumerate(variables)}

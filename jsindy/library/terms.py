@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact
 
+from jsindy.tracing import namespace
 
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 
@@ -20,13 +21,13 @@ _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many ti
 class Sample:
     """One sample, as a custom term sees it: `s.x`, `s["θ (rad)"]` or `s[0]`."""
 
-    def __init__(self, names: tuple[str, ...], values: Array) -> None:
-        self.__names, self.__values = names, values
+    def __init__(self, names: tuple[str, ...], read: Callable[[str], Array]) -> None:
+        self.__names, self.__read = names, read
 
     def __getitem__(self, key: str | int) -> Array:
         if isinstance(key, str) and key not in self.__names:
             raise ValueError(f"A term uses {key!r}, but the variables are {self.__names}.")
-        return self.__values[self.__names.index(key) if isinstance(key, str) else key]
+        return self.__read(key if isinstance(key, str) else self.__names[key])
 
     def __getattr__(self, name: str) -> Array:
         if name.startswith("__"):
@@ -35,7 +36,7 @@ class Sample:
 
 
 def _chebyshev(degree: int, x: Array) -> Array:
-    previous, current = jnp.ones_like(x), x
+    previous, current = x**0, x
     for _ in range(degree - 1):
         previous, current = current, 2 * x * current - previous
     return current
@@ -43,10 +44,10 @@ def _chebyshev(degree: int, x: Array) -> Array:
 
 # For each built-in function of an integer k and a variable x: its name and its value.
 BUILT_IN: dict[str, tuple[str, Callable[[int, Array], Array]]] = {
-    "sin": ("sin({k} {x})", lambda k, x: jnp.sin(k * x)),
-    "cos": ("cos({k} {x})", lambda k, x: jnp.cos(k * x)),
+    "sin": ("sin({k} {x})", lambda k, x: namespace(x).sin(k * x)),
+    "cos": ("cos({k} {x})", lambda k, x: namespace(x).cos(k * x)),
     "chebyshev": ("T{k}({x})", _chebyshev),
-    "conj": ("conj({x})", lambda k, x: jnp.conj(x)),
+    "conj": ("conj({x})", lambda k, x: x.conj()),
 }
 
 
@@ -78,7 +79,8 @@ class Custom:
 
     def __call__(self, sample: Sample) -> Array:
         try:
-            value = jnp.asarray(self.function(*([sample[v] for v in self.arguments] or [sample])))
+            value = self.function(*([sample[v] for v in self.arguments] or [sample]))
+            value = namespace(value).asarray(value)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise TypeError(
                 f"The term {self.name!r} cannot be traced. Write it with jax.numpy in place of "
@@ -154,18 +156,50 @@ class Terms:
             places[: len(term.factors), column] = [place[factor] for factor in term.factors]
         return functions, places
 
+    @functools.cached_property
+    def used(self) -> frozenset[str]:
+        """The variables that the terms read."""
+        read = {f for term in self.members for f in term.factors if isinstance(f, str)}
+        for function in self._recipe[0]:
+            jax.eval_shape(
+                lambda x, f=function: f(Sample(self.variables, lambda name: read.add(name) or x)),
+                1.0,
+            )
+        return frozenset(read)
+
+    def pointwise(self, term: Term, values: Mapping[str, Array]) -> Array:
+        """One term, where each variable that it reads is an array of one shape."""
+
+        def one(*sample: Array) -> Array:
+            known = dict(zip(values, sample, strict=True))
+            named = Sample(self.variables, known.__getitem__)
+            return jnp.asarray(
+                math.prod(known[f] if isinstance(f, str) else f(named) for f in term.factors)
+            )
+
+        return jnp.vectorize(one)(*values.values())
+
     def _factors(self, sample: Array) -> Array:
-        named = Sample(self.variables, sample)
+        named = Sample(self.variables, lambda name: sample[self.variables.index(name)])
         extra = [function(named).astype(sample.dtype)[None] for function in self._recipe[0]]
-        return jnp.concatenate([jnp.ones(1, sample.dtype), sample, *extra])
+        return namespace(sample).concatenate([np.ones(1, sample.dtype), sample, *extra])
+
+    def on_host(self, sample: np.ndarray) -> np.ndarray:
+        """The terms at one sample, in NumPy."""
+        return np.asarray(self._factors(sample))[self._recipe[1]].prod(axis=0)  # pyright: ignore
 
     def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
         factors = jnp.vectorize(self._factors, signature="(v)->(f)")(values)
         return math.prod(factors[..., row] for row in self._recipe[1])  # pyright: ignore
 
-    def combine(self, coefficients: Inexact[Array, "n terms"], sample: Array) -> Inexact[Array, " n"]:
+    def combine(
+        self, coefficients: Inexact[Array, "n terms"], sample: Array
+    ) -> Inexact[Array, " n"]:
         """`coefficients @ self(sample)`, where a term that no row uses may be undefined."""
-        factors, used = self._factors(sample), (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool)
+        factors, used = (
+            self._factors(sample),
+            (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool),
+        )
         if len(self) > _FEW_TERMS:
             return coefficients @ jnp.where(used, self(sample), 0)
         terms = (math.prod(factors[int(i)] for i in places if i) for places in self._recipe[1].T)

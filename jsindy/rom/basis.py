@@ -42,7 +42,9 @@ class Basis(eqx.Module):
         """The coordinates of states, or with `rates` of their time derivatives."""
         x = namespace(x).asarray(x)
         if x.shape[-1:] != self.centre.shape:
-            raise ValueError(f"Shape {x.shape} does not end in the basis's {len(self.centre)} states.")
+            raise ValueError(
+                f"Shape {x.shape} does not end in the basis's {len(self.centre)} states."
+            )
         return (x - self.centre * (not rates)) / self.scale @ self.vectors.conj().T
 
     @precise
@@ -52,7 +54,11 @@ class Basis(eqx.Module):
 
 def as_runs(x: Any) -> list[Any]:
     """One (time, state) table, or several, as a list."""
-    return list(x) if np.ndim(x[0] if isinstance(x, list | tuple) else np.empty(x.shape[1:])) == 2 else [x]
+    return (
+        list(x)
+        if np.ndim(x[0] if isinstance(x, list | tuple) else np.empty(x.shape[1:])) == 2
+        else [x]
+    )
 
 
 @compiled
@@ -103,5 +109,7 @@ def pod(
         held = np.cumsum(np.asarray(sizes, float) ** 2)
         rank = int(np.searchsorted(held, energy * held[-1])) + 1
     if not 1 <= rank <= len(sizes):
-        raise ValueError(f"rank must be from 1 to {len(sizes)} for shape {values.shape}, not {rank}.")
+        raise ValueError(
+            f"rank must be from 1 to {len(sizes)} for shape {values.shape}, not {rank}."
+        )
     return Basis(vectors[:rank], mean, scale, sizes)

@@ -102,7 +102,9 @@ def fit(
     x: Any, t: Any, basis: Basis, operators: str = "cAH", solver: Solver | None = None, **data: Any
 ) -> ReducedModel:
     """Build that `problem` and solve it, by `LeastSquares()` unless a solver is given."""
-    return ReducedModel(basis, fitting.fit(problem(x, t, basis, operators, **data), solver or LeastSquares()))
+    return ReducedModel(
+        basis, fitting.fit(problem(x, t, basis, operators, **data), solver or LeastSquares())
+    )
 
 
 class Search(eqx.Module):

@@ -11,3 +11,25 @@ from jsindy.solvers.sr3 import SR3
 from jsindy.solvers.stlsq import STLSQ
 from jsindy.solvers.subset import BestSubset
 from jsindy.solvers.tikhonov import Tikhonov
+
+__all__ = [
+    "FROLS",
+    "NNLS",
+    "SR3",
+    "SSR",
+    "STLSQ",
+    "TLS",
+    "TSVD",
+    "BestSubset",
+    "ElasticNet",
+    "Lasso",
+    "LeastSquares",
+    "Reduced",
+    "Regressor",
+    "RowSolver",
+    "Solution",
+    "Solver",
+    "Tikhonov",
+    "Trimmed",
+    "refit",
+]

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
+from jsindy import lapack
 from jsindy.linalg import Fit, adjoint, column_norms, masked_lstsq, rank_tolerance
 
 Equalities = tuple[Array, Array]  # C and d of Cξ = d
@@ -23,7 +24,7 @@ def violated(equalities: Equalities, coefficients: Array) -> Bool[Array, " q"]:
 
 def _inverse(matrix: Array, support: Array) -> Array:
     lengths = column_norms((matrix * support).T)
-    return jnp.linalg.pinv(matrix * support / lengths[:, None]) / lengths * support[:, None]
+    return lapack.pinv(matrix * support / lengths[:, None]) / lengths * support[:, None]
 
 
 def needed_terms(equalities: Equalities, support: Array) -> Bool[Array, " columns"]:

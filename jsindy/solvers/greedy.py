@@ -33,7 +33,10 @@ def forward_order(
         gain = jnp.where(first, jnp.inf, jnp.where(useful, gain, -1))
         best = jnp.where(taken, -2, gain).argmax()
         direction = jnp.where(useful[best], rest[:, best] * lax.rsqrt(length[best]), 0)
-        return (rest - jnp.outer(direction, direction.conj() @ rest), taken.at[best].set(True)), best
+        return (
+            rest - jnp.outer(direction, direction.conj() @ rest),
+            taken.at[best].set(True),
+        ), best
 
     return lax.scan(pick, (jnp.column_stack([a, b]), jnp.zeros_like(allowed)), length=steps)[1]
 
@@ -94,7 +97,9 @@ class _Greedy(Solver):
             support = reduced.per_coefficient(ahead < jnp.reshape(self.terms, (-1, 1))) != 0
         return finish(reduced, penalised, support, self.unbias)
 
-    def cheapest(self, a: Array, b: Array, order: Array, price: Array, allowed: Array, required: Array) -> Array:
+    def cheapest(
+        self, a: Array, b: Array, order: Array, price: Array, allowed: Array, required: Array
+    ) -> Array:
         """The leading columns that give the least residual plus prices."""
         gains = squared(triangular_factor(jnp.column_stack([a[:, order], b]))[:-1, -1])
         # Summed from the far end, so that the first terms' large gains cost no digits.
@@ -117,9 +122,13 @@ class FROLS(_Greedy):
     def order(self, a: Array, b: Array, allowed: Array, required: Array, scale: Array) -> Array:
         return forward_order(a, b, allowed, required, len(allowed))
 
-    def cheapest(self, a: Array, b: Array, order: Array, price: Array, allowed: Array, required: Array) -> Array:
+    def cheapest(
+        self, a: Array, b: Array, order: Array, price: Array, allowed: Array, required: Array
+    ) -> Array:
         chosen = super().cheapest(a, b, order, price, allowed, required) & allowed
-        return super().cheapest(a, b, backward_order(a, b, chosen, required), price, chosen, required)
+        return super().cheapest(
+            a, b, backward_order(a, b, chosen, required), price, chosen, required
+        )
 
 
 class SSR(_Greedy):
@@ -148,4 +157,6 @@ class SSR(_Greedy):
         self.criterion = criterion
 
     def order(self, a: Array, b: Array, allowed: Array, required: Array, scale: Array) -> Array:
-        return backward_order(a, b, allowed, required, scale if self.criterion == "coefficient" else None)
+        return backward_order(
+            a, b, allowed, required, scale if self.criterion == "coefficient" else None
+        )

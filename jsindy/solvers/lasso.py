@@ -24,7 +24,9 @@ class ElasticNet(Solver):
     l1_ratio: Array | None
     unbias: bool = eqx.field(static=True)
 
-    def __init__(self, alpha: ArrayLike, l1_ratio: ArrayLike | None = 0.5, *, unbias: bool = False) -> None:
+    def __init__(
+        self, alpha: ArrayLike, l1_ratio: ArrayLike | None = 0.5, *, unbias: bool = False
+    ) -> None:
         self.alpha = hyperparameter("alpha", alpha)
         self.l1_ratio = None if l1_ratio is None else hyperparameter("l1_ratio", l1_ratio, high=1)
         self.unbias = unbias

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+from jsindy import lapack
 from jsindy.linalg import adjoint, column_norms, masked_lstsq, rank_tolerance
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import WORST_ROUNDING, refit
 from jsindy.status import Status, flag
 from jsindy.tracing import batch_max, hyperparameter
-
 
 T = TypeVar("T")
 
@@ -36,7 +36,9 @@ class LeastSquares(Solver):
         return Solution(coefficients, found.status, spread, True)
 
 
-def _each_mask(function: Callable[[Reduced, Array, Array], T], reduced: Reduced, columns: Array) -> T:
+def _each_mask(
+    function: Callable[[Reduced, Array, Array], T], reduced: Reduced, columns: Array
+) -> T:
     """Apply `function(reduced, mask, columns)`: once if the targets share a mask, else to each."""
     if len(reduced.allowed) == 1:
         return function(reduced, reduced.allowed[0], columns)
@@ -97,7 +99,7 @@ class TSVD(Solver):
 
         def solve(reduced: Reduced, mask: Array, targets: Array) -> tuple[Array, Array]:
             stacked = _masked(reduced.replace(targets=targets), mask, eps * reduced.scale.min())
-            u, sizes, vh = jnp.linalg.svd(stacked.features, full_matrices=False)
+            u, sizes, vh = lapack.svd(stacked.features)
             count, most = self.count(reduced, mask)
             kept = jnp.arange(len(sizes)) < jnp.minimum(count, most)
             parts = adjoint(u) @ stacked.targets * (kept / jnp.where(kept, sizes, 1))[:, None]
@@ -127,8 +129,8 @@ class TLS(Solver):
             largest = jnp.linalg.norm(jnp.hstack([reduced.features * mask, targets]))
             stacked = _masked(reduced.replace(targets=targets), mask, 2 * largest)
             table = jnp.hstack([stacked.features, stacked.targets])
-            least = jnp.linalg.svd(table, full_matrices=False)[2][len(mask) :].conj()
-            return -jnp.linalg.solve(least[:, len(mask) :], least[:, : len(mask)]) * mask
+            least = lapack.svd(table)[2][len(mask) :].conj()
+            return -lapack.pinv(least[:, len(mask) :]) @ least[:, : len(mask)] * mask
 
         plain = jnp.asarray(refit(reduced.replace(signs=None, equalities=None)).status)
         status = jnp.maximum(plain, flag(plain == Status.NOT_UNIQUE.value, Status.NO_SOLUTION))

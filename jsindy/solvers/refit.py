@@ -5,12 +5,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jsindy.linalg import Fit, column_norms, masked_lstsq
+from jsindy import lapack
+from jsindy.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
 from jsindy.reduced import Reduced
 from jsindy.solvers import equalities as linear
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
+from jsindy.tracing import batch_max, unless_differentiated
 
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
 
@@ -87,12 +89,36 @@ def refit(
     # On unit columns the spread is within a factor √terms of the condition number.
     rounding = fit.spread * jnp.finfo(scale.dtype).eps
     status = jnp.maximum(status, flag(rounding > WORST_ROUNDING, Status.ILL_CONDITIONED))
-    return Solution(coefficients / scale, status, jnp.broadcast_to(fit.spread / scale, layout), True)
+    return Solution(
+        coefficients / scale, status, jnp.broadcast_to(fit.spread / scale, layout), True
+    )
 
 
-def carried(status: Array) -> Array:
-    """What an intermediate solve's status says of the final answer."""
-    return flag(status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)
+def first_guess(reduced: Reduced) -> Solution:
+    """Least squares on all allowed terms, to start from. Its status tells only of their rank.
+
+    With every term allowed and independent, the factor is solved as it stands.
+    """
+
+    def general(reduced: Reduced) -> tuple[Array, Array]:
+        found = refit(reduced)
+        return found.coefficients, flag(found.status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)
+
+    def triangular(frozen: Reduced) -> tuple[Array, Array]:
+        return lapack.solve_upper(upper, frozen.targets[:columns]).T, jnp.zeros((), jnp.int32)
+
+    rows, columns = reduced.features.shape
+    if (
+        rows != columns + reduced.targets.shape[1]
+        or reduced.signs is not None
+        or reduced.equalities
+    ):
+        return Solution(*general(reduced))
+    frozen = lax.stop_gradient(reduced)
+    upper = frozen.features[:columns]
+    weak = jnp.abs(jnp.diagonal(upper)) < rank_tolerance(upper.dtype) * reduced.scale
+    found = lax.cond(batch_max(weak | ~reduced.allowed), general, triangular, frozen)
+    return Solution(*unless_differentiated(found, general, reduced))
 
 
 def finish(reduced: Reduced, penalised: Reduced, support: Array, unbias: bool) -> Solution:
@@ -106,4 +132,6 @@ def finish(reduced: Reduced, penalised: Reduced, support: Array, unbias: bool) -
 def unbiased(reduced: Reduced, shrunk: Solution) -> Solution:
     """Plain least squares on the terms that a penalised fit chose."""
     found = refit(reduced, shrunk.coefficients != 0)
-    return Solution(found.coefficients, jnp.maximum(found.status, shrunk.status), found.spread, True)
+    return Solution(
+        found.coefficients, jnp.maximum(found.status, shrunk.status), found.spread, True
+    )

@@ -1,5 +1,6 @@
 """Solvers that see the rows: trimming of outliers, and scikit-learn's regressors."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -45,9 +46,13 @@ class Trimmed(RowSolver):
             reduced = lax.stop_gradient(reduce(counts * kept))
             found = reduced.with_fixed(solver.solve(reduced).coefficients)
             residuals = weighted(frozen.residuals(found), frozen.row_weights)
-            misfit = squared(residuals / column_norms(weighted(residuals, counts * kept))).sum(axis=1)
+            misfit = squared(residuals / column_norms(weighted(residuals, counts * kept))).sum(
+                axis=1
+            )
             # Floats that are not negative sort as their bits do.
-            new = smallest(lax.bitcast_convert_type(misfit.astype(jnp.float32), jnp.uint32), wanted, counts)
+            new = smallest(
+                lax.bitcast_convert_type(misfit.astype(jnp.float32), jnp.uint32), wanted, counts
+            )
             gain = (counts * misfit * kept).sum() / (counts * misfit * new).sum()
             return new, gain > 1 + 1e-6, steps + 1
 
@@ -72,9 +77,7 @@ class Regressor(RowSolver):
     estimator: Any
 
     def __init__(self, estimator: Any) -> None:
-        from sklearn.base import clone
-
-        self.estimator = clone(estimator)
+        self.estimator = copy.deepcopy(estimator)
         flags = [name for name in estimator.get_params() if name.endswith("fit_intercept")]
         self.estimator.set_params(**dict.fromkeys(flags, False))
 
@@ -86,7 +89,9 @@ class Regressor(RowSolver):
         coefficients = np.zeros(allowed.shape, features.dtype)
         for row, target, mask in zip(coefficients, targets.T, allowed, strict=True):
             if mask.any():
-                row[mask] = self.estimator.fit(features[rows][:, mask], target[rows], **options).coef_
+                row[mask] = self.estimator.fit(
+                    features[rows][:, mask], target[rows], **options
+                ).coef_
         return coefficients
 
     def solve_rows(

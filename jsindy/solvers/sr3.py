@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+from jsindy import lapack
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import carried, refit, unbiased
+from jsindy.solvers.refit import first_guess, unbiased
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
 from jsindy.tracing import batch_max, hyperparameter
@@ -85,7 +86,7 @@ class SR3(Thresholding):
 
         # With [Θ; I/√ν] = [Q₁; Q₂]R, the w step is w = √ν Q₂Q₁ᴴy + Q₂Q₂ᴴu.
         stack = jax.vmap(lambda mask: reduced.replace(features=reduced.features * mask))
-        q = jax.vmap(lambda one: jnp.linalg.qr(one.with_ridge(1 / nu).features)[0])(
+        q = jax.vmap(lambda one: lapack.qr(one.with_ridge(1 / nu).features)[0])(
             stack(reduced.allowed)
         )
         upper, lower = q[:, :rows], q[:, rows:]
@@ -100,16 +101,18 @@ class SR3(Thresholding):
             far = squared(new - u).sum() > jnp.maximum((reduced.cast(self.tol) * nu) ** 2, floor)
             return jnp.where(moving, new, u), moving & far
 
-        first = refit(reduced)
+        first = first_guess(reduced)
         state = first.coefficients, jnp.array(True)
         u, moving = _until_still(turn, state, self.max_iter, differentiable=not self.unbias)
-        return Solution(u, jnp.maximum(carried(first.status), flag(moving, Status.NOT_CONVERGED)))
+        return Solution(u, jnp.maximum(first.status, flag(moving, Status.NOT_CONVERGED)))
 
 
 State = tuple[Array, Array]
 
 
-def _until_still(turn: Callable[[State], State], state: State, most: int, differentiable: bool) -> State:
+def _until_still(
+    turn: Callable[[State], State], state: State, most: int, differentiable: bool
+) -> State:
     """Take turns while the state's flag is up. Reverse mode needs a loop of fixed length."""
     if differentiable:
         return lax.fori_loop(

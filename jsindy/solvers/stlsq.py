@@ -7,7 +7,7 @@ from jaxtyping import Array, ArrayLike
 
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import carried, finish, refit
+from jsindy.solvers.refit import finish, first_guess, refit
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
 from jsindy.tracing import hyperparameter, unless_differentiated, unless_zero
@@ -51,21 +51,24 @@ class STLSQ(Thresholding):
         def large(found: Solution) -> Array:
             return (jnp.abs(found.coefficients) >= threshold) & (found.coefficients != 0)
 
-        def step(state: tuple[Solution, Array, Array, Array]) -> tuple[Solution, Array, Array, Array]:
+        def step(
+            state: tuple[Solution, Array, Array, Array],
+        ) -> tuple[Solution, Array, Array, Array]:
             found, support, _, count = state
             support &= large(found)
             found = refit(frozen, support, narrow=True)
             return found, support, (support & ~large(found)).any(), count + 1
 
-        first = refit(frozen)
+        first = first_guess(frozen)
+        start = Solution(first.coefficients, first.status, jnp.zeros_like(threshold), True)
         found, support, moving, _ = lax.while_loop(
             lambda state: state[2] & (state[3] < self.max_iter),
             step,
-            (first, jnp.ones_like(reduced.required), jnp.array(True), jnp.array(0)),
+            (start, jnp.ones_like(reduced.required), jnp.array(True), jnp.array(0)),
         )
         if self.ridge is None:
             found = unless_differentiated(found, refit, reduced, support)
         else:
             found = finish(reduced, penalised, support, self.unbias)
-        status = jnp.maximum(carried(first.status), flag(moving, Status.NOT_CONVERGED))
+        status = jnp.maximum(first.status, flag(moving, Status.NOT_CONVERGED))
         return Solution(found.coefficients, jnp.maximum(status, found.status), found.spread, True)

@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jsindy import lapack
 from jsindy.linalg import adjoint, rank_tolerance, squared, triangular_factor
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
@@ -37,7 +37,7 @@ def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) 
     weak = inside & (jnp.abs(jnp.diagonal(r)[:-1]) < tolerance)
     sound = inside & ~weak
     upper = jnp.where(sound[:, None] & sound, r[:-1, :-1], jnp.eye(size, dtype=a.dtype))
-    inverse = solve_triangular(upper, jnp.eye(size, dtype=a.dtype))
+    inverse = lapack.invert_upper(upper)
     solved = inverse @ (r[:-1] * sound[:, None])
     # Dropping a term frees one direction. These are the columns' and b's parts along it.
     freed = solved / jnp.sqrt(squared(inverse).sum(axis=1, keepdims=True))
@@ -95,7 +95,9 @@ def _descend(
             support,
         )
         cost = table.residual + (price * support).sum()
-        return _Search(new, cost, state.dependent | dependent, (new != support).any(), state.steps + 1)
+        return _Search(
+            new, cost, state.dependent | dependent, (new != support).any(), state.steps + 1
+        )
 
     first = _Search((start | required) & allowed, slack, *map(jnp.array, (False, True, 0)))
     return lax.while_loop(lambda s: s.moving & (s.steps < 3 * len(places) + 30), step, first)
@@ -122,7 +124,9 @@ def prices(reduced: Reduced, penalty: Array | None = None) -> Float[Array, "targ
         return reduced.prices
     full = refit(reduced.replace(signs=None, equalities=None))
     penalty = default_penalty(reduced) if penalty is None else reduced.cast(penalty)
-    return jnp.broadcast_to(penalty * noise_variance(reduced, full)[:, None], reduced.required.shape)
+    return jnp.broadcast_to(
+        penalty * noise_variance(reduced, full)[:, None], reduced.required.shape
+    )
 
 
 class BestSubset(Solver):
@@ -147,7 +151,10 @@ class BestSubset(Solver):
 
     def solve(self, reduced: Reduced) -> Solution:
         frozen, penalty = lax.stop_gradient((reduced, self.penalty))
-        a, allowed = frozen.features / frozen.scale, jnp.broadcast_to(frozen.allowed, frozen.required.shape)
+        a, allowed = (
+            frozen.features / frozen.scale,
+            jnp.broadcast_to(frozen.allowed, frozen.required.shape),
+        )
         starts = jnp.stack([allowed, frozen.required]) if frozen.starts is None else frozen.starts
 
         def best(b: Array, starts: Array, *rules: Array) -> tuple[Array, Array]:

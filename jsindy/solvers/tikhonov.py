@@ -4,9 +4,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import block_diag, cho_solve
+from jax.scipy.linalg import block_diag
 from jaxtyping import Array, ArrayLike
 
+from jsindy import lapack
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
@@ -40,8 +41,10 @@ class Tikhonov(Solver):
         gammas = gamma if self.per_equation else gamma[None]
         if gammas.ndim == 1:
             gammas = jnp.repeat(gammas[:, None], terms, axis=1)
-        if gammas.ndim not in (2, 3) or gammas.shape[-1] != terms or (
-            self.per_equation and len(gammas) != equations
+        if (
+            gammas.ndim not in (2, 3)
+            or gammas.shape[-1] != terms
+            or (self.per_equation and len(gammas) != equations)
         ):
             raise ValueError(
                 f"gamma has shape {gamma.shape}, for {equations} equations of {terms} terms and "
@@ -65,9 +68,9 @@ class Tikhonov(Solver):
         gammas = gammas.astype(reduced.features.dtype)
         if len(gammas) == 1:
             return jax.vmap(lambda gamma: reduced.stack(gamma, gamma @ centre.T))(gammas)
-        return jax.vmap(lambda i, gamma: reduced.target(i).stack(gamma, gamma @ centre[i, :, None]))(
-            jnp.arange(len(gammas)), gammas
-        )
+        return jax.vmap(
+            lambda i, gamma: reduced.target(i).stack(gamma, gamma @ centre[i, :, None])
+        )(jnp.arange(len(gammas)), gammas)
 
     def _by_qr(self, reduced: Reduced) -> Solution:
         found = jax.vmap(LeastSquares().solve)(self.stacked(reduced))
@@ -78,7 +81,11 @@ class Tikhonov(Solver):
         if reduced.signs is not None or reduced.equalities is not None:
             return self._by_qr(reduced)
         solver, frozen = lax.stop_gradient((self, reduced))
-        quick, accurate = _by_cholesky(frozen, solver._gammas(frozen), solver._centre(frozen))
+        plain_ridge = (
+            self.gamma.ndim == self.per_equation and reduced.required.shape == reduced.shape
+        )
+        method = _by_svd if plain_ridge and len(reduced.allowed) == 1 else _by_cholesky
+        quick, accurate = method(frozen, solver._gammas(frozen), solver._centre(frozen))
         found = lax.cond(
             batch_max(~accurate),
             lambda: solver._by_qr(frozen),
@@ -90,12 +97,22 @@ class Tikhonov(Solver):
         """The trace of the hat matrix."""
 
         def trace(features: Array, mask: Array) -> Array:
-            q = jnp.linalg.qr(jnp.vstack([features * mask, jnp.diag(~mask)]))[0]
+            q = lapack.qr(jnp.vstack([features * mask, jnp.diag(~mask)]))[0]
             return squared(q[: len(reduced.features)]).sum()
 
         stacked = self.stacked(reduced).features
         traces = jnp.vectorize(trace, signature="(m,p),(p)->()")(stacked, reduced.allowed)
         return jnp.broadcast_to(traces, len(coefficients))
+
+
+def _by_svd(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array, Array]:
+    """A plain ridge from one SVD, which a sweep shares, and whether that is accurate."""
+    mask, ridge = reduced.allowed[0], gammas[:, :1] ** 2
+    u, sizes, vh = lapack.svd(reduced.features * mask)
+    parts = (reduced.targets.T - centre * mask @ reduced.features.T) @ u.conj()
+    filters = jnp.where(jnp.arange(len(mask)) < mask.sum(), sizes / (sizes**2 + ridge), 0)
+    accurate = sizes[mask.sum() - 1] ** 2 + ridge > jnp.finfo(sizes.dtype).eps * sizes[0] ** 2
+    return (centre + (parts * filters) @ vh.conj()) * mask, accurate.all()
 
 
 def _by_cholesky(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array, Array]:
@@ -112,11 +129,12 @@ def _by_cholesky(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array,
         gamma, centre = (gamma / scale).astype(a.dtype), centre * scale
         penalty = jnp.diag(gamma**2) if gamma.ndim == 1 else gamma.T @ gamma
         normal = jnp.where(mask[:, None] & mask, gram + penalty, jnp.eye(len(mask), dtype=a.dtype))
-        lower = lax.linalg.cholesky(normal, symmetrize_input=False)
+        lower = lapack.cholesky(normal)
 
         def correction(residual: Array, offset: Array) -> Array:
             pull = offset * gamma**2 if gamma.ndim == 1 else offset @ gamma.T @ gamma
-            return cho_solve((lower, True), ((residual @ a.conj() + pull) * mask).T).T
+            half = lapack.solve_lower(lower, ((residual @ a.conj() + pull) * mask).T)
+            return lapack.solve_upper(adjoint(lower), half).T
 
         first = correction(b, centre)
         step = correction(b - first @ a.T, centre - first)

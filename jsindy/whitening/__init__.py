@@ -1,8 +1,10 @@
 """Weigh a problem's rows by the noise in them, so that choosing terms needs no threshold."""
 
+from jsindy.fields.weak import WeakFieldProblem
 from jsindy.forms import WeakProblem
 from jsindy.problem import Problem
 from jsindy.whitening.estimation import estimate
+from jsindy.whitening.fields import estimate_field
 from jsindy.whitening.pricing import priced
 
 
@@ -15,4 +17,7 @@ def whiten(problem: Problem) -> Problem:
     """
     if problem.prices is not None:
         return problem
+    problem.require_rows("Choosing terms with no threshold")
+    if isinstance(problem, WeakFieldProblem):
+        return estimate_field(problem).whitened
     return estimate(problem).whitened if isinstance(problem, WeakProblem) else priced(problem)

@@ -21,14 +21,12 @@ from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import BestSubset
-from jsindy.tracing import compiled, unless_differentiated
+from jsindy.tracing import compiled, repeat, unless_differentiated
 from jsindy.whitening import pricing, variances
 from jsindy.whitening.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.whitening.variances import Variances
 
 _MOST_DENSE_ROUNDS, _MOST_ROUNDS = 8, 18
-_TOKEN_PRICE = 1e-3  # sheds terms that only round-off tells apart, whose Jacobian would be wild
-_SETTLED = 0.2  # standard errors
 
 
 class Estimate(NamedTuple):
@@ -83,7 +81,7 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
         runs=problem.runs,
         allowed=problem.allowed,
         magnitudes=problem.magnitudes,
-        prices=jnp.where(state.selecting, prices, _TOKEN_PRICE),
+        prices=jnp.where(state.selecting, prices, pricing.TOKEN_PRICE),
         starts=jnp.concatenate([(state.coefficients != 0)[None], nested]) | ~state.selecting,
         places=fixed.places,
     )
@@ -113,7 +111,6 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     selecting = ~adapting & (state.round > 0)
     excess = pricing.excess(whitened, reduced, residual, seen.windows, state.variables)
     errors = model.standard_errors * jnp.sqrt(excess.inflation)  # pyright: ignore
-    shift = jnp.abs(coefficients - state.coefficients) - 1e-5 * jnp.abs(coefficients)
     after = _State(
         seen.variables(x - white.deviations**2 * push[..., 0] * unit * selecting),
         coefficients,
@@ -122,7 +119,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
         state.round + 1,
         selecting,
-        state.selecting & (shift <= _SETTLED * errors).all(),
+        state.selecting & pricing.settled(coefficients, state.coefficients, errors),
     )
     return after, Estimate(
         model.replace(standard_errors=errors),
@@ -140,13 +137,10 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
 def estimate(problem: WeakProblem) -> Estimate:
     """Run the rounds until the coefficients stop moving. Gradients are those of the last round."""
     fixed = frame(lax.stop_gradient(problem))
-    x, start = fixed.problem.observations.x, _start(fixed)
-    step = jax.jit(_round)
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(step, fixed, start, x)[1])
-    _, found, last = lax.while_loop(
-        lambda carry: ~carry[0].settled & (carry[0].round < _MOST_ROUNDS),
-        lambda carry: (*step(fixed, carry[0], x), carry[0]),
-        (start, blank, start),
+    found, last = repeat(
+        lambda state: _round(fixed, state, fixed.problem.observations.x),
+        lambda state: ~state.settled & (state.round < _MOST_ROUNDS),
+        _start(fixed),
     )
 
     def again(fixed: Frame, last: _State, x: Array) -> Estimate:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Inexact
 
+from jsindy import lapack
 from jsindy.forms.observations import Observations
 from jsindy.forms.operators import Windows
 from jsindy.linalg import adjoint
@@ -31,7 +31,9 @@ def gains(seen: Observations, system: System, variables: Array, coefficients: Ar
         def right_side(own: Array) -> Array:
             return system.terms(jnp.concatenate([own, sample[states * order :]]))
 
-        slopes = jax.jacfwd(right_side, holomorphic=jnp.iscomplexobj(sample))(sample[: states * order])
+        slopes = jax.jacfwd(right_side, holomorphic=jnp.iscomplexobj(sample))(
+            sample[: states * order]
+        )
         return coefficients @ jnp.where(jnp.isfinite(slopes), slopes, 0)
 
     slopes = jax.vmap(jacobian)(variables).reshape(-1, states, order, states)
@@ -80,8 +82,8 @@ def factorise(
         variances = jnp.diagonal(covariance[:, size:]).real
         below = covariance[:, :size] @ adjoint(previous)
         own = covariance[:, size:] + jnp.diag(_NUGGET * variances + slack + (variances == 0))
-        lower = lax.linalg.cholesky(own - below @ adjoint(below), symmetrize_input=False)
-        inverse = solve_triangular(lower, jnp.eye(size, dtype=lower.dtype), lower=True)
+        lower = lapack.cholesky(own - below @ adjoint(below))
+        inverse = lapack.solve_lower(lower, jnp.eye(size, dtype=lower.dtype))
         return inverse, Factor(inverse, below)
 
     parts = windows.first, windows.weights.swapaxes(0, 1), slack.reshape(-1, size)

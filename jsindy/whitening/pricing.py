@@ -1,14 +1,13 @@
 """What a term must explain to be kept: more than noise would, and more than model error would."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Inexact
 
-from jsindy import engine
+from jsindy import engine, lapack
 from jsindy.forms.operators import Windows
 from jsindy.linalg import column_norms, peaks, rank_tolerance, squared
 from jsindy.problem import Problem
@@ -19,6 +18,7 @@ from jsindy.system import System
 from jsindy.tracing import compiled
 
 _QUERIES, _CANDIDATES, _STRETCHES = 512, 4096, 24
+TOKEN_PRICE = 1e-3  # sheds terms that only round-off tells apart, whose Jacobian would be wild
 
 
 class Excess(NamedTuple):
@@ -26,6 +26,11 @@ class Excess(NamedTuple):
 
     inflation: Float[Array, ""]  # of the terms' χ²
     model_error: Float[Array, " equations"]  # the part of the squared residual that is systematic
+
+
+def settled(new: Array, old: Array, errors: Any) -> Array:
+    """Whether a round moved no coefficient by more than a fifth of its standard error."""
+    return (jnp.abs(new - old) <= 0.2 * errors + 1e-5 * jnp.abs(new)).all()
 
 
 def degrees(system: System) -> np.ndarray:
@@ -50,7 +55,9 @@ def whitened_prices(
     penalty += 1.6 * jnp.log(jnp.maximum(signal / 2.3e4, 1))
     # With few rows to spare, the fit on all terms understates the noise.
     penalty *= rows / max(rows - 2 * len(triangle), rows / 3)
-    return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**1.5).astype(scale.dtype)
+    return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**1.5).astype(
+        scale.dtype
+    )
 
 
 def excess(
@@ -74,12 +81,14 @@ def _inflation(whitened: Problem, reduced: Reduced, residuals: Array) -> Float[A
     upper = reduced.features[:columns] / reduced.scale
     sound = jnp.abs(jnp.diagonal(upper)) > 10 * rank_tolerance(upper.dtype)
     upper = jnp.where(sound[:, None] & sound, upper, jnp.eye(columns, dtype=upper.dtype))
-    spread = squared(solve_triangular(upper, scores.T * sound[:, None], trans="C")).sum()
+    spread = squared(lapack.solve_lower(upper.conj().T, scores.T * sound[:, None])).sum()
     return jnp.fmax(spread / (sound.sum() * squared(residuals).mean()), 1)
 
 
 def _model_error(
-    residuals: Inexact[Array, "rows targets"], states: Inexact[Array, "rows coordinates"], apart: int
+    residuals: Inexact[Array, "rows targets"],
+    states: Inexact[Array, "rows coordinates"],
+    apart: int,
 ) -> Float[Array, " targets"]:
     """How much of the squared residual is a function of the state, and so model error.
 
@@ -88,10 +97,14 @@ def _model_error(
     rows away, and counts what is beyond chance.
     """
     rows = len(residuals)
-    asked, known = (np.linspace(0, rows - 1, min(rows, n)).astype(int) for n in (_QUERIES, _CANDIDATES))
+    asked, known = (
+        np.linspace(0, rows - 1, min(rows, n)).astype(int) for n in (_QUERIES, _CANDIDATES)
+    )
     points = states - states.mean(axis=0)
     points /= peaks(points)
-    distance = squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
+    distance = (
+        squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
+    )
     far = jnp.abs(jnp.asarray(asked)[:, None] - known) >= min(apart, rows // 3)
     nearest = jnp.asarray(known)[jnp.where(far, distance, jnp.inf).argmin(axis=1)]
     products = (residuals[asked].conj() * residuals[nearest]).real
@@ -123,7 +136,13 @@ def priced(problem: Problem) -> Problem:
     if problem.differenced:
         # The library can mimic truncation error so well that no residual shows it.
         error = _truncation_error(table[:, columns:])
-        mimicked = refit(engine.reduce_rows(unconstrained.replace(features=table[:, :columns], targets=error, weights=None)))
-        price = jnp.maximum(price, 4 * squared(reduced.features @ mimicked.coefficients.T).sum(axis=0))
+        mimicked = refit(
+            engine.reduce_rows(
+                unconstrained.replace(features=table[:, :columns], targets=error, weights=None)
+            )
+        )
+        price = jnp.maximum(
+            price, 4 * squared(reduced.features @ mimicked.coefficients.T).sum(axis=0)
+        )
     prices = jnp.broadcast_to(price[:, None], reduced.required.shape)
     return problem.replace(prices=reduced.per_term(prices))

@@ -45,7 +45,9 @@ def initial(seen: Observations) -> Variances:
     return Variances(ones, _least_slack(seen) * ones, jnp.zeros((rows, len(ones)), ones.dtype))
 
 
-def update(observed: Observations, old: Variances, push: Array, pull: Array, spare: Array) -> Variances:
+def update(
+    observed: Observations, old: Variances, push: Array, pull: Array, spare: Array
+) -> Variances:
     """A step of Fisher scoring: the variances under which the residual's two parts are normal.
 
     The last axis of `push` and `pull` holds the residual, `PROBES` simulated from the present
@@ -59,12 +61,19 @@ def update(observed: Observations, old: Variances, push: Array, pull: Array, spa
         spare: The share of the residual's freedom that the fit left.
     """
     sums = jnp.stack([squared(push).sum(axis=0), squared(pull).sum(axis=0)])
-    by_noise, by_process = sums[..., 1 : PROBES + 1].mean(axis=2), sums[..., PROBES + 1 :].mean(axis=2)
+    by_noise, by_process = (
+        sums[..., 1 : PROBES + 1].mean(axis=2),
+        sums[..., PROBES + 1 :].mean(axis=2),
+    )
     expected = by_noise + old.process * by_process
-    seen, noise, process = (part / expected for part in (sums[..., 0] / spare, by_noise, by_process))
+    seen, noise, process = (
+        part / expected for part in (sums[..., 0] / spare, by_noise, by_process)
+    )
     normal = (jnp.abs(jnp.log(seen)) < _CHANCE * (2 / len(pull)) ** 0.5).all(axis=0)
 
-    joint = (seen[1] * noise[0] - seen[0] * noise[1]) / (process[1] * noise[0] - process[0] * noise[1])
+    joint = (seen[1] * noise[0] - seen[0] * noise[1]) / (
+        process[1] * noise[0] - process[0] * noise[1]
+    )
     least = jnp.maximum(_least_slack(observed), old.process / _STRIDE)
     joint = jnp.clip(jnp.nan_to_num(joint), least, jnp.maximum(least, seen[1] / process[1]))
     growth = jnp.maximum((seen[0] - joint * process[0]) / noise[0], 1 / _STRIDE)

@@ -1,0 +1,70 @@
+"""Fields on a grid, checked and put in order."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsindy.data.tables import read_table, stack_names
+from jsindy.data.times import read_clock, time_order
+from jsindy.tracing import HostArray, concrete, namespace
+
+
+class Grid(NamedTuple):
+    values: HostArray  # (time, *space, field)
+    axes: tuple[str, ...]  # "t" first
+    points: tuple[np.ndarray, ...]  # along each axis, from its origin
+    origins: tuple[float, ...]
+    fields: tuple[str, ...]
+    time_unit: str | None
+
+    @property
+    def coordinates(self) -> list[np.ndarray]:
+        real = np.finfo(self.values.dtype).dtype
+        return [(p + o).astype(real) for p, o in zip(self.points, self.origins, strict=True)]
+
+
+def field_names(names: Any, count: int) -> tuple[str, ...]:
+    """A lone field is u, and several are u0, u1 and so on."""
+    names = ["u"] if names is None and count == 1 else names
+    return stack_names([read_table(np.zeros((1, count)), "u")], names, "u", "u")[0]
+
+
+def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Grid:
+    """`u` is (time, *space[, field]). Each axis is given by its points or its step."""
+    if not isinstance(space, Mapping) or not 1 <= len(space) <= 3 or "t" in space:
+        raise ValueError('space must name one to three axes, as in {"x": xs}, none of them "t".')
+    if not concrete(t, list(space.values())):
+        raise ValueError(
+            "The grid must be concrete: close over `t` and `space`, do not trace them."
+        )
+    axes, u = {"t": t, **space}, namespace(u).asarray(u)
+    expected = tuple(
+        np.size(p) if np.ndim(p) else n
+        for p, n in zip(axes.values(), (*u.shape, 0, 0, 0), strict=False)
+    )
+    if u.shape[: len(axes)] != expected or u.ndim > len(axes) + 1:
+        swapped = sorted(u.shape[: len(axes)]) == sorted(expected)
+        raise ValueError(
+            f"u has shape {u.shape}, but ({', '.join(axes)}) is {expected}."
+            + " Transpose it: time comes first, then space in the order named." * swapped
+        )
+    u = u.reshape(*expected, -1)
+    dtype = read_table(u.reshape(-1)[:1], "u").dtype
+    if concrete(u) and not np.isfinite(u).all():
+        place = tuple(int(i) for i in np.argwhere(~np.isfinite(u))[0])
+        raise ValueError(
+            f"u is {u[place]} at {place[:-1]}. A grid must be whole: fill the value in, or give "
+            "the known samples to js.neural.discover."
+        )
+    clocks = [read_clock(p, n, name) for (name, p), n in zip(axes.items(), expected, strict=True)]
+    points = []
+    for axis, (name, clock) in enumerate(zip(axes, clocks, strict=True)):
+        order = time_order(clock.times, name)
+        u = u if order is None else u.take(order, axis=axis)
+        points.append(clock.times if order is None else clock.times[order])
+    origins = tuple(float(clock.origin) for clock in clocks)
+    fields = field_names(names, u.shape[-1])
+    return Grid(
+        u.astype(dtype, copy=False), tuple(axes), tuple(points), origins, fields, clocks[0].unit
+    )

@@ -1,0 +1,170 @@
+"""Models as LaTeX, SymPy, a DataFrame or a NumPy function. Users' names stay text in each."""
+
+import html
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jsindy.extras import require
+from jsindy.library import Term, Terms
+from jsindy.library.partials import Partial
+from jsindy.library.terms import BuiltIn, Factor
+from jsindy.model import Model
+from jsindy.system import System
+from jsindy.text import (
+    ensemble_heading,
+    ensemble_table,
+    is_ensemble,
+    linear_combination,
+    single,
+    status_line,
+)
+from jsindy.tracing import concrete
+
+_TEXT = str.maketrans(
+    {mark: "\\" + mark for mark in "{}_#$%&"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}"}
+)
+
+
+def _name(name: str) -> str:
+    if match := re.fullmatch(r"([A-Za-z])([0-9]*)", name):
+        return match[1] + f"_{{{match[2]}}}" * bool(match[2])
+    return rf"\text{{{name.translate(_TEXT)}}}"
+
+
+def _variable(name: str, system: System) -> str:
+    if system.kind == "pde" and isinstance(name, Partial) and any(name.orders):
+        axes = "".join(_name(axis) * k for axis, k in zip(system.axes, name.orders, strict=True))
+        return f"{{{_name(system.states[name.field])}}}_{{{axes}}}"
+    state = name if name in system.states or name in system.inputs else name.rstrip("'")
+    return _name(state) + name[len(state) :]
+
+
+def _latex_factor(factor: Factor, system: System) -> str:
+    if isinstance(factor, str):
+        return _variable(factor, system)
+    if not isinstance(factor, BuiltIn):
+        return _name(Term.of([factor, ""]).name.strip())
+    x = _variable(factor.variable, system)
+    special = {"chebyshev": f"T_{{{factor.k}}}({x})", "conj": rf"\overline{{{x}}}"}
+    return special.get(
+        factor.function, rf"\{factor.function}({str(factor.k) * (factor.k != 1)}{x})"
+    )
+
+
+def to_latex(model: Model, digits: int = 4) -> str:
+    """The equations as an `aligned` environment."""
+    system, lines = model.system, []
+    terms = [
+        r"\,".join(
+            _latex_factor(f, system) if k == 1 else f"{{{_latex_factor(f, system)}}}^{{{k}}}"
+            for f, k in term.powers
+        )
+        or "1"
+        for term in system.terms.members
+    ]
+    marks = {"ode": "'" * system.order, "map": "[k+1]", "pde": f"_{{{'t' * system.order}}}"}
+    for state, row in zip(system.states, single(model), strict=True):
+        right = linear_combination(row, terms, digits, _latex_number, r"\,")
+        lines.append(f"{{{_name(state)}}}{marks.get(system.kind, '')} &= {right}")
+    return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+
+
+def _latex_number(figure: str) -> str:
+    return re.sub(r"e([+-]\d+)", lambda match: rf" \times 10^{{{int(match[1])}}}", figure)
+
+
+def to_sympy(model: Model) -> list[Any]:
+    """One SymPy equation for each state. Names become symbols as they are, and are never parsed.
+
+    A custom term becomes a symbol of its name, or an undefined function of its arguments.
+    """
+    sympy, system = require("sympy", "export"), model.system
+
+    def expression(factor: Factor) -> Any:
+        if isinstance(factor, str):
+            return sympy.Symbol(str(factor))
+        if isinstance(factor, BuiltIn):
+            x = expression(factor.variable)
+            special = {"chebyshev": sympy.chebyshevt(factor.k, x), "conj": sympy.conjugate(x)}
+            return (
+                special[factor.function]
+                if factor.function in special
+                else getattr(sympy, factor.function)(factor.k * x)
+            )
+        arguments = map(expression, factor.arguments)
+        return (
+            sympy.Function(factor.label)(*arguments)
+            if factor.arguments
+            else expression(factor.label)
+        )
+
+    terms = [sympy.Mul(*map(expression, term.factors)) for term in system.terms.members]
+    return [
+        sympy.Eq(
+            expression(side),
+            sum(c.item() * term for c, term in zip(row, terms, strict=True) if c),
+            evaluate=False,
+        )
+        for side, row in zip(system.left_sides, single(model), strict=True)
+    ]
+
+
+def to_frame(model: Model) -> Any:
+    """The coefficients as a DataFrame: a column for each term, a row for each (member and) equation."""
+    pandas = require("pandas", "export")
+    index = pandas.Index(model.system.left_sides, name="equation")
+    if model.shape:
+        index = pandas.MultiIndex.from_product([*map(range, model.shape), index])
+    return pandas.DataFrame(
+        np.reshape(model.coefficients, (len(index), -1)), index, list(model.terms)
+    )
+
+
+def to_function(
+    model: Model, u: Callable[[float], Any] | None = None
+) -> Callable[[float, Any], np.ndarray]:
+    """The right-hand side f(t, y) in NumPy, for `scipy.integrate.solve_ivp`.
+
+    At a higher order, y holds the states and then their derivatives. `u` gives the inputs at a time.
+    """
+    system, table = model.system, single(model)
+    if system.kind not in ("ode", "map"):
+        raise ValueError(f"A {system.kind} model has no right-hand side of this form.")
+    system.check_inputs(u)
+    used = np.flatnonzero(table.any(axis=0)) if table.any() else [0]
+    terms = Terms(system.terms.variables, tuple(system.terms.members[j] for j in used))
+    table = table[:, used].astype(np.result_type(table, float))
+
+    def right_side(t: float, y: Any) -> np.ndarray:
+        y = np.asarray(y, table.dtype)
+        rates = table @ terms.on_host(y if u is None else np.append(y, u(t)))
+        return np.concatenate([y[len(table) :], rates])
+
+    return right_side
+
+
+def notebook_display(model: Model) -> dict[str, str]:
+    """Typeset equations for one model, and a table for an ensemble."""
+    if not concrete(model) or (model.shape and not is_ensemble(model)):
+        return {}
+    seconds = "Time is in seconds." * bool(model.system.time_unit)
+    if not model.shape:
+        notes = " ".join([seconds, status_line(model)]).strip()
+        return {
+            "text/latex": "$$" + to_latex(model) + rf"\qquad {_name(notes)}" * bool(notes) + "$$"
+        }
+    rows = [
+        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for index, row in enumerate(ensemble_table(model))
+        for tag in ["td" if index else "th"]
+    ]
+    caption = f"<caption>{ensemble_heading(model)}. {seconds}</caption>"
+    # The classes keep MathJax from reading a dollar sign in a name.
+    return {
+        "text/html": f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'
+    }

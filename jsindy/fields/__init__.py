@@ -1,0 +1,1 @@
+"""PDEs on a grid: strong and weak rows, and simulation."""

@@ -1,0 +1,113 @@
+"""The weak form of a PDE on a grid."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Inexact
+
+from jsindy.data.grids import Grid, read_grid
+from jsindy.fields.axes import Axis, cell_for, field_noise, make_axis, spectrum
+from jsindy.fields.integrals import integrate
+from jsindy.fields.strong import grid_system
+from jsindy.library import LibraryLike
+from jsindy.library.partials import Partial
+from jsindy.linalg import peaks
+from jsindy.problem import Problem
+from jsindy.system import System
+from jsindy.tracing import compiled, concrete
+
+_NOISE_FLOOR = 1e-3  # of each field's spread
+_WELL_ABOVE, _JUST_ABOVE = 5.0, 0.3  # signal over noise, at the finest scale tested and smoothed
+_MOST_ROWS, _MOST_TESTS, _MOST_KNOTS = 8000, 150, 1000
+
+
+class Field(eqx.Module):
+    """The samples behind weak rows, and the operators on them."""
+
+    values: Inexact[Array, "time *space field"]
+    noise: Float[Array, " field"]  # as estimated
+    floor: Float[Array, " field"]  # the least that whitening assumes
+    axes: list[Axis]
+    coordinates: list[Array]
+
+
+class WeakFieldProblem(Problem):
+    """Weak rows, with the field behind them so that they can be whitened."""
+
+    field: Field = eqx.field(kw_only=True)
+
+
+def weak_pde(
+    u: Any,
+    t: Any,
+    space: Mapping[str, Any],
+    library: LibraryLike | None = None,
+    *,
+    order: int = 1,
+    cells: Mapping[str, int] | None = None,
+    names: Sequence[str] | None = None,
+) -> WeakFieldProblem:
+    """The regression ∫φ u_t = ∫φ Θξ, with a row for each product φ of B-splines.
+
+    The test functions vanish at the edges, so no boundary condition is assumed. The field must be
+    concrete. The arguments are those of `pde`, and:
+
+    Args:
+        cells: For any axis, "t" included, the samples between the splines' knots. By default
+            they follow the finest scale at which the field stands well above its noise.
+    """
+    grid = read_grid(u, t, space, names)
+    if not concrete(grid.values):
+        raise ValueError("weak_pde measures the noise, so the field must be concrete.")
+    if not set(cells or {}) <= set(grid.axes):
+        raise ValueError(f"cells names {list(cells or {})}, but the axes are {grid.axes}.")
+    system, real = grid_system(grid, library, order), np.finfo(grid.values.dtype).dtype
+    noise = field_noise(grid.values, grid.points)
+    flat = grid.values.reshape(-1, len(grid.fields))
+    spread = flat[:: 1 + 2 * (len(flat) // 20_000)].std(axis=0)
+    floor = np.maximum(noise, _NOISE_FLOOR * np.where(spread > 0, spread, 1))
+    axes = [
+        Axis(*(part.astype(real, copy=False) for part in axis))
+        for axis in _axes(grid, system, floor, cells or {})
+    ]
+    field = Field(grid.values, noise.astype(real), floor.astype(real), axes, grid.coordinates)  # pyright: ignore
+    features, targets, magnitudes = _rows(system, field)
+    return WeakFieldProblem(features, targets, system, magnitudes=magnitudes, field=field)
+
+
+def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int]) -> list[Axis]:
+    derivatives = [name.orders for name in system.terms.variables if isinstance(name, Partial)]
+    orders = np.maximum(np.max(derivatives, axis=0), [system.order] + [1] * (len(grid.axes) - 1))
+    counts = np.array(grid.values.shape[:-1])
+    for name, count, order in zip(grid.axes, counts, orders, strict=True):
+        if count < 2 * order + 6:
+            raise ValueError(
+                f"Axis {name} has {count} points, but the weak form needs {2 * order + 6}."
+            )
+    powers = [spectrum(grid.values, axis, noise) for axis in range(len(counts))]
+    cells = 1.4 * np.array([cell_for(power, _WELL_ABOVE) for power in powers])
+    cells = np.maximum(cells, np.maximum(counts / _MOST_TESTS, 2))
+    cells *= max(1, math.prod(counts / cells) / _MOST_ROWS) ** (1 / len(cells))
+    cells = np.maximum(np.minimum(np.round(cells), counts // (orders + 6)), 1)
+    return [
+        make_axis(
+            points,
+            int(given.get(name, cell)),
+            int(max(0.7 * cell_for(power, _JUST_ABOVE), 2, len(points) / _MOST_KNOTS)),
+            int(order),
+        )
+        for name, points, cell, power, order in zip(
+            grid.axes, grid.points, cells, powers, orders, strict=True
+        )
+    ]
+
+
+@compiled
+def _rows(system: System, field: Field) -> tuple[Array, Array, Array]:
+    table = integrate(system, field.axes, field.coordinates, field.values, field.noise)
+    features, targets = jnp.split(table.reshape(-1, table.shape[-1]), [len(system.terms)], axis=1)
+    return features, targets, peaks(field.values.reshape(-1, len(system.states)))

@@ -1,0 +1,90 @@
+"""Libraries for PDEs, over variables that know which derivative of which field they are."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable
+from typing import Self
+
+from jsindy.library.base import Library, LibraryLike, Variables, as_library
+from jsindy.library.families import polynomial
+from jsindy.library.terms import BuiltIn, Term, Terms
+
+MOST_ORDER = 6
+
+
+class Partial(str):
+    """A field or one of its derivatives, named as in u_xx. `orders` starts with time's."""
+
+    field: int
+    orders: tuple[int, ...]
+
+    def __new__(cls, name: str, field: int = 0, orders: Iterable[int] = ()) -> Self:
+        self = super().__new__(cls, name)
+        self.field, self.orders = field, tuple(orders)
+        return self
+
+
+def partials(fields: Variables, axes: Variables, time_order: int) -> list[Partial]:
+    """The fields, their time derivatives below `time_order`, and their space derivatives."""
+    picks = [(0,) * k for k in range(time_order)] + [
+        pick
+        for k in range(1, MOST_ORDER + 1)
+        for pick in itertools.combinations_with_replacement(range(1, len(axes)), k)
+    ]
+    return [
+        Partial(
+            name + "_" * bool(pick) + "".join(axes[i] for i in pick),
+            field,
+            map(pick.count, range(len(axes))),
+        )
+        for pick in picks
+        for field, name in enumerate(fields)
+    ]
+
+
+def bind_fields(library: LibraryLike, fields: Variables, axes: Variables, time_order: int) -> Terms:
+    """The library over the fields, and over those derivatives and coordinates that it uses."""
+    known = partials(fields, axes, time_order)
+    offered = as_library(library).bind([*known, *axes])
+    used = offered.used | set(fields)
+    return Terms(tuple(name for name in (*known, *axes) if name in used), offered.members)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Pde(Library):
+    functions: Library
+    order: int
+    conjugates: bool
+
+    def expand(self, variables: Variables) -> Iterable[Term]:
+        known = [name for name in variables if isinstance(name, Partial)]
+        if not known:
+            raise ValueError("library.pde is for pde, weak_pde, discover_pde and neural.discover.")
+        fields = tuple(name for name in known if not any(name.orders))
+        mirrored = {f"conj({name})": BuiltIn("conj", 0, name) for name in fields if self.conjugates}
+        functions = [
+            tuple(mirrored.get(factor, factor) for factor in term.factors)  # pyright: ignore
+            for term in self.functions.expand((*fields, *mirrored))
+        ]
+        factors = [
+            (name,) for name in known if sum(name.orders) > 0 and sum(name.orders[1:]) <= self.order
+        ]
+        products = itertools.product([(), *factors], dict.fromkeys([(), *functions]))
+        return [Term.of(f + d) for d, f in products if d or f in functions]
+
+
+def pde(functions: int | LibraryLike = 2, order: int = 2, *, conjugates: bool = False) -> Library:
+    """Functions of the fields, alone and times each derivative: 1, u, u^2, u_x, u u_x, ...
+
+    Args:
+        functions: A polynomial degree, or any library over the fields.
+        order: The highest order of the space derivatives, mixed ones included; at most 6.
+        conjugates: Whether the functions also see conj(u), which a complex field's |u|²u needs.
+    """
+    if not 0 <= order <= MOST_ORDER:
+        raise ValueError(f"order must be from 0 to {MOST_ORDER}, not {order}.")
+    return _Pde(
+        polynomial(functions) if isinstance(functions, int) else as_library(functions),
+        order,
+        conjugates,
+    )

@@ -1,0 +1,96 @@
+"""A network as a field in the user's units, and its derivatives."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jsindy.library.partials import Partial
+from jsindy.system import System
+from jsindy.tracing import compiled, namespace
+
+
+class Network(eqx.Module):
+    """Tanh layers with a linear output."""
+
+    weights: list[Array]
+    biases: list[Array]
+
+    @staticmethod
+    def of(sizes: list[int], key: PRNGKeyArray, dtype: Any) -> "Network":
+        rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        shapes = list(zip(sizes[1:], sizes, strict=False))
+        weights = [
+            jax.device_put(rng.normal(0, shape[1] ** -0.5, shape).astype(dtype)) for shape in shapes
+        ]
+        return Network(
+            weights, [jax.device_put(rng.normal(0, 0.3, rows).astype(dtype)) for rows, _ in shapes]
+        )
+
+    def __call__(self, x: Float[Array, " axes"]) -> Float[Array, " fields"]:
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            x = jnp.tanh(weight @ x + bias)
+        return self.weights[-1] @ x + self.biases[-1]
+
+
+class Field(eqx.Module):
+    """The fitted field, as a function in the user's units: `field(t=ts, x=xs)`.
+
+    The network itself maps coordinates scaled to [−1, 1] to values of mean 0 and spread 1.
+    """
+
+    network: Callable[[Array], Array]
+    centre: Float[Array, " axes"]
+    reach: Float[Array, " axes"]
+    mean: Float[Array, " fields"]
+    spread: Float[Array, " fields"]
+    axes: tuple[str, ...] = eqx.field(static=True)
+
+    def __call__(self, **coordinates: Any) -> Array:
+        """The values at coordinates that broadcast together, with a last axis if there are several fields."""
+        if set(coordinates) != set(self.axes):
+            raise ValueError(f"Give the coordinates {self.axes} by name, not {tuple(coordinates)}.")
+        xp = namespace(coordinates)
+        points = xp.stack(
+            xp.broadcast_arrays(*(xp.asarray(coordinates[name]) for name in self.axes)), axis=-1
+        )
+        values = _values(self, (points - self.centre) / self.reach)
+        return values[..., 0] if len(self.mean) == 1 else values
+
+    def row(self, system: System, point: Float[Array, " axes"]) -> tuple[Array, Array]:
+        """The terms and the left sides at a scaled point, by forward differentiation."""
+
+        @functools.cache
+        def derivative(orders: tuple[int, ...]) -> Array:
+            function = self.network
+            for axis, order in enumerate(orders):
+                for _ in range(order):
+                    function = functools.partial(_slope, function, axis)
+            per_unit = math.prod(
+                self.reach[axis] ** -order for axis, order in enumerate(orders) if order
+            )
+            return function(point) * self.spread * per_unit + (0 if any(orders) else self.mean)
+
+        def variable(name: str) -> Array:
+            if isinstance(name, Partial):
+                return derivative(name.orders)[name.field]
+            return (point * self.reach + self.centre)[self.axes.index(name)].astype(point.dtype)
+
+        sample = jnp.stack([variable(name) for name in system.terms.variables])
+        return system.terms(sample), derivative((system.order, *[0] * (len(self.axes) - 1)))
+
+
+def _slope(function: Callable[[Array], Array], axis: int, point: Array) -> Array:
+    return jax.jvp(function, (point,), (jnp.zeros_like(point).at[axis].set(1),))[1]
+
+
+@compiled
+def _values(field: Field, points: Array) -> Array:
+    outputs = jnp.vectorize(field.network, signature="(a)->(f)")(points.astype(field.mean.dtype))
+    return outputs * field.spread + field.mean

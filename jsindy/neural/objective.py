@@ -1,0 +1,216 @@
+"""The data misfit and the equation's residual, and two ways down them: optax and Gauss–Newton."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Bool, Float
+
+from jsindy import lapack
+from jsindy.linalg import column_norms, masked_lstsq
+from jsindy.neural.network import Field
+from jsindy.problem import Problem
+from jsindy.system import System
+from jsindy.tracing import compiled
+
+_SPARSITY = 1e-3
+_WEIGHT_DECAY = 3.0  # times the noise variance: a prior of variance 1/3 on each weight
+
+
+class Task(eqx.Module):
+    """What stays fixed. Points are scaled to [−1, 1], and values to a spread of 1."""
+
+    points: Float[Array, "samples axes"]
+    values: Float[Array, "samples fields"]
+    collocation: Float[Array, "rows axes"]
+    system: System = eqx.field(static=True)
+
+    def misfit(self, field: Field) -> Float[Array, "samples fields"]:
+        return jax.vmap(field.network)(self.points) - self.values
+
+    def rows(self, field: Field) -> tuple[Array, Array]:
+        """Θ and the left sides at the collocation points."""
+        return jax.vmap(lambda point: field.row(self.system, point))(self.collocation)
+
+    def unit(self, field: Field) -> Float[Array, " fields"]:
+        """Of a left side, once the field and time are scaled."""
+        return field.spread / field.reach[0] ** self.system.order
+
+
+class Record(NamedTuple):
+    """One point of the history."""
+
+    misfit: Float[Array, ""]
+    residual: Float[Array, ""]
+    coefficients: Float[Array, "equations terms"]
+
+
+def with_parameters(field: Field, parameters: Any) -> Field:
+    return eqx.tree_at(lambda f: f.network, field, eqx.combine(parameters, field.network))
+
+
+def trainable(field: Field) -> Any:
+    return eqx.filter(field.network, eqx.is_inexact_array)
+
+
+@compiled
+def descend(
+    task: Task, field: Field, update: Any, memory: Any, weight: Array, steps: int
+) -> tuple[Any, Any, Record]:
+    """Optax steps on misfit + weight × (residual + a sparsity penalty).
+
+    The coefficients are solved for at each step: by ridge regression, reweighted so that the
+    penalty is an L1 norm on unit columns.
+    """
+    unit = task.unit(field)
+
+    def loss(parameters: Any, sizes: Array) -> tuple[Array, tuple[Array, Record]]:
+        now = with_parameters(field, parameters)
+        features, targets = task.rows(now)
+        scale = lax.stop_gradient(column_norms(features))
+        a, b = features / scale, targets / unit
+        length = lax.stop_gradient(column_norms(b))
+
+        def solve(pull: Array, size: Array) -> Array:
+            return jnp.linalg.solve(gram + jnp.diag(_SPARSITY / (size + 1e-2)), pull)
+
+        gram, pulls = lax.stop_gradient((a.T @ a, (b / length).T @ a))
+        shares = jax.vmap(solve)(pulls, sizes)
+        scaled = shares * length[:, None]
+        record = Record(
+            jnp.mean(task.misfit(now) ** 2),
+            jnp.mean((b - a @ scaled.T) ** 2),
+            scaled * unit[:, None] / scale,
+        )
+        return record.misfit + weight * record.residual, (jnp.abs(shares), record)
+
+    def step(state: tuple[Any, Any, Array], _: None) -> tuple[tuple[Any, Any, Array], Record]:
+        parameters, memory, sizes = state
+        gradient, (sizes, record) = jax.grad(loss, has_aux=True)(parameters, sizes)
+        change, memory = update(gradient, memory, parameters)
+        return (eqx.apply_updates(parameters, change), memory, sizes), record
+
+    start = trainable(field), memory, jnp.ones(task.system.shape, unit.dtype)
+    (parameters, memory, _), records = lax.scan(step, start, length=steps)
+    return parameters, memory, jax.tree.map(lambda leaf: leaf[-1], records)
+
+
+class Polished(NamedTuple):
+    parameters: Any
+    record: Record
+    damping: Float[Array, ""]
+    problem: Problem  # for the coefficients alone, with the network free to follow them
+
+
+@compiled
+def polish(
+    task: Task,
+    field: Field,
+    coefficients: Array,
+    support: Bool[Array, "equations terms"],
+    weight: Array,
+    damping: Array,
+    steps: Array,
+) -> Polished:
+    """Levenberg–Marquardt steps on the network and the chosen coefficients together."""
+    flat, unravel = ravel_pytree(trainable(field))
+    unit, count = task.unit(field), len(flat)
+    root = jnp.sqrt(weight * len(task.points) / len(task.collocation)).astype(flat.dtype)
+    decay = _WEIGHT_DECAY * jnp.mean(task.misfit(field) ** 2)
+
+    def at(flat: Array) -> Field:
+        return with_parameters(field, unravel(flat))
+
+    def residual(
+        flat: Array, coefficients: Array, point: Array
+    ) -> tuple[Array, tuple[Array, Array]]:
+        features, targets = at(flat).row(task.system, point)
+        value = (targets - coefficients @ features) * root / unit
+        return value, (value, features)
+
+    def cost(flat: Array, coefficients: Array) -> Array:
+        residuals = jax.vmap(residual, (None, None, 0))(flat, coefficients, task.collocation)[0]
+        return (task.misfit(at(flat)) ** 2).sum() + (residuals**2).sum() + decay * flat @ flat
+
+    def linearise(flat: Array, coefficients: Array) -> tuple[Array, Array, Array]:
+        """The rows for the network's change, for the coefficients', and their residual."""
+        data = jax.vmap(jax.jacrev(lambda flat, point: at(flat).network(point)), (None, 0))(
+            flat, task.points
+        )
+        equation, (values, features) = jax.vmap(
+            jax.jacrev(residual, has_aux=True), (None, None, 0)
+        )(flat, coefficients, task.collocation)
+        columns = -features[:, None, None] * jnp.diag(root / unit)[..., None]
+        columns = jnp.pad(columns.reshape(values.size, -1), ((task.values.size, 0), (0, 0)))
+        return (
+            jnp.concatenate([data, equation]).reshape(-1, count),
+            columns,
+            jnp.append(task.misfit(at(flat)), values),
+        )
+
+    def eliminated(flat: Array, coefficients: Array, ridge: Array) -> tuple[Array, Array]:
+        """[columns residual] less what the network can absorb, and the change that does so."""
+        slopes, columns, values = linearise(flat, coefficients)
+        both = jnp.column_stack([columns, values])
+        prior = (
+            jnp.zeros((count, both.shape[1]), flat.dtype)
+            .at[:, -1]
+            .set(decay * flat / (decay + ridge))
+        )
+        gram = slopes.T @ slopes
+        ridge = decay + ridge + jnp.finfo(flat.dtype).eps * jnp.trace(gram)
+        lower = lapack.cholesky(gram + ridge * jnp.eye(count, dtype=flat.dtype))
+        absorbed = lapack.solve_upper(
+            lower.T, lapack.solve_lower(lower, slopes.T @ both + ridge * prior)
+        )
+        return jnp.vstack(
+            [both - slopes @ absorbed, jnp.sqrt(ridge) * (prior - absorbed)]
+        ), absorbed
+
+    def step(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        flat, coefficients, damping, best, _ = state
+        last = index == steps
+        left, absorbed = eliminated(flat, coefficients, jnp.where(last, 0, damping))
+        scale = column_norms(left[:, :-1])
+        change = (
+            masked_lstsq(
+                left[:, :-1] / scale, -left[:, -1:], support.ravel(), None, False
+            ).coefficients[0]
+            / scale
+        )
+        trial = (
+            flat - absorbed @ jnp.append(change, 1),
+            coefficients + change.reshape(support.shape),
+        )
+        new = cost(*trial)
+        better = (new < best) & ~last
+        flat, coefficients = (
+            jnp.where(better, *pair) for pair in zip(trial, (flat, coefficients), strict=True)
+        )
+        return (
+            flat,
+            coefficients,
+            damping * jnp.where(better, 0.5, 3),
+            jnp.where(better, new, best),
+            left,
+        )
+
+    coefficients = coefficients * support
+    rows = task.values.size + len(task.collocation) * len(unit) + count
+    start = (
+        flat,
+        coefficients,
+        damping.astype(flat.dtype),
+        cost(flat, coefficients),
+        jnp.zeros((rows, support.size + 1), flat.dtype),
+    )
+    flat, coefficients, damping, total, left = lax.fori_loop(0, steps + 1, step, start)
+    misfit = jnp.mean(task.misfit(at(flat)) ** 2)
+    rest = (total - decay * flat @ flat) / task.values.size - misfit
+    problem = Problem(
+        left[:, :-1], left[:, :-1] @ coefficients.reshape(-1, 1) - left[:, -1:], task.system
+    )
+    return Polished(unravel(flat), Record(misfit, rest / weight, coefficients), damping, problem)

@@ -1,0 +1,125 @@
+"""Whiten a PDE's weak rows, and choose its terms.
+
+On sine-like combinations of the test functions the rows' noise is nearly independent. Its size
+there, and how it moves each term, are measured by adding simulated noise to the smoothed field.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jsindy import engine
+from jsindy.fields.integrals import along, integrate
+from jsindy.fields.weak import WeakFieldProblem
+from jsindy.linalg import squared
+from jsindy.model import Model
+from jsindy.problem import Problem
+from jsindy.solvers import BestSubset
+from jsindy.solvers.subset import default_penalty
+from jsindy.tracing import compiled, repeat
+from jsindy.whitening import pricing
+
+_PROBES, _NEIGHBOURS = 4, 2
+_DENSE_ROUNDS, _MOST_ROUNDS = 3, 12
+
+
+def _probes(problem: WeakFieldProblem) -> Array:
+    """(probes, *tests, terms + fields): what simulated noise does to the rows."""
+    field, system = problem.field, problem.system
+    smooth = along(
+        [axis.values[0] for axis in field.axes],
+        along([axis.fit for axis in field.axes], field.values),
+    )
+
+    def rows(index: Array) -> Array:
+        key = jax.random.fold_in(jax.random.key(0), index)
+        size = field.floor * (index > 0)
+        noise = size * jax.random.normal(key, smooth.shape, smooth.dtype)
+        return integrate(system, field.axes, field.coordinates, smooth + noise, size)
+
+    tables = lax.map(rows, jnp.arange(_PROBES + 1))
+    return tables[1:] - tables[0]
+
+
+def _local_mean(values: Array, axes: int) -> Array:
+    """Over the probes, and over each mode's neighbours."""
+    near = [
+        np.abs(np.arange(n)[:, None] - np.arange(n)) <= _NEIGHBOURS
+        for n in values.shape[1 : axes + 1]
+    ]
+    return along([jnp.asarray(n / n.sum(axis=1, keepdims=True)) for n in near], values.mean(axis=0))
+
+
+def _whitened(
+    problem: WeakFieldProblem, table: Array, probes: Array, coefficients: Array, selecting: Array
+) -> Problem:
+    (equations, terms), axes = problem.system.shape, table.ndim - 1
+    residual, noise = (
+        part[..., terms:] - part[..., :terms] @ coefficients.T for part in (table, probes)
+    )
+    size = jnp.abs(noise).max(axis=range(axes + 1))
+    deviation = jnp.sqrt(_local_mean(squared(noise / size), axes)) * size
+    residual, noise = residual / deviation, noise / deviation
+    # The part of each term's noise that shows in the residual would bias the fit, so it is taken
+    # out. Not while all terms are in: those that are mostly noise would then grow without limit.
+    shared = selecting * _local_mean(noise.conj()[..., None] * probes[..., None, :terms], axes)
+    features = (table[..., None, :terms] - shared * residual[..., None]) / deviation[..., None]
+    targets = residual + (features * coefficients).sum(axis=-1)
+    features = features[..., None, :] * jnp.eye(equations, dtype=deviation.dtype)[..., None]
+    everything = jnp.ones(coefficients.shape, bool)
+    return Problem(
+        features.reshape(-1, equations * terms),
+        targets.reshape(-1, 1),
+        problem.system,
+        allowed=problem.allowed,
+        magnitudes=problem.magnitudes,
+        starts=jnp.stack([coefficients != 0, everything, ~everything]) | ~selecting,
+    )
+
+
+class FieldEstimate(NamedTuple):
+    model: Model
+    whitened: Problem
+    variance: Float[Array, ""]  # of the whitened residual
+
+
+@compiled
+def estimate_field(problem: WeakFieldProblem) -> FieldEstimate:
+    """Whiten and fit by turns: with every term at first, and then choosing among them."""
+    system, modes = problem.system, [axis.modes for axis in problem.field.axes]
+    probes = along(modes, _probes(problem), 1)
+    table = along(modes, problem.table.reshape(probes.shape[1:]))
+
+    def step(state: tuple[Array, Array, Array, Array]) -> tuple[tuple[Array, ...], FieldEstimate]:
+        coefficients, variance, rounds, _ = state
+        selecting = rounds >= _DENSE_ROUNDS
+        white = _whitened(problem, table, probes, coefficients, selecting)
+        reduced = engine.reduce_rows(white)
+        # What is left over the noise is model error, and a term must explain half as much.
+        model_error = reduced.rows / len(coefficients) * jnp.maximum(variance - 1.5, 0)
+        price = default_penalty(reduced) * jnp.maximum(variance, 1) + model_error / 2
+        prices = jnp.where(
+            selecting, price * reduced.cast(pricing.degrees(system) ** 0.5), pricing.TOKEN_PRICE
+        )
+        reduced = reduced.replace(prices=reduced.per_coefficient(prices))
+        found = BestSubset().solve(reduced)
+        model, new = (
+            engine.assemble(white, reduced, found),
+            jnp.nan_to_num(reduced.with_fixed(found.coefficients)),
+        )
+        variance = reduced.squared_residuals(found.coefficients)[0] / reduced.rows
+        settled = selecting & pricing.settled(new, coefficients, model.standard_errors)
+        white = white.replace(prices=reduced.per_term(reduced.prices), starts=model.support[None])  # pyright: ignore
+        return (new, variance, rounds + 1, settled), FieldEstimate(model, white, variance)
+
+    start = (
+        jnp.zeros(system.shape, table.dtype),
+        jnp.ones((), table.real.dtype),
+        jnp.array(0),
+        jnp.array(False),
+    )
+    return repeat(step, lambda state: ~state[3] & (state[2] < _MOST_ROUNDS), start)[0]

@@ -1,0 +1,75 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from systems import lorenz, noisy
+
+import jsindy as js
+from jsindy import streaming
+
+X, T = lorenz()
+X = noisy(X, 0.01)
+
+
+def start(*arguments):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("on_a_mesh.py"), *arguments], env=environment
+    )
+
+
+def test_several_devices_give_the_same_results():
+    assert start().wait(200) == 0
+
+
+def test_two_processes_give_the_same_results():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    processes = [start(address, str(rank)) for rank in range(2)]
+    try:
+        assert [process.wait(200) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_two_ensembles_in_one_program_do_not_deadlock():
+    def members(x):
+        return js.ensemble(
+            js.ode(x, 0.002), js.SR3(0.1), size=2000, key=jax.random.key(0)
+        ).coefficients
+
+    first, second = jax.jit(lambda a, b: (members(a), members(b)))(X, X)
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_streamed_fit_equals_the_one_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(streaming, "_MOST_BLOCKS", 60)
+    np.save(tmp_path / "x.npy", X)
+    method = js.derivatives.SavitzkyGolay()
+    streamed = js.stream_ode(
+        np.load(tmp_path / "x.npy", mmap_mode="r"), 0.002, derivative=method, piece=700
+    )
+    whole = js.ode(X, T, derivative=method)
+    assert len(streamed.features) <= 60 * 13
+    ours, expected = (js.fit(problem, js.STLSQ(0.5)) for problem in (streamed, whole))
+    np.testing.assert_allclose(
+        [ours.coefficients, ours.standard_errors],
+        [expected.coefficients, expected.standard_errors],
+        atol=1e-9,
+    )
+    assert ours.rows == 5000
+    spreads = [
+        js.std(js.ensemble(problem, js.STLSQ(0.5), key=jax.random.key(0), resampler=resampler))[
+            expected.support
+        ]
+        for problem, resampler in ((streamed, None), (whole, js.Blocks(120)))
+    ]
+    assert 0.5 < np.median(spreads[0] / spreads[1]) < 2
+    with pytest.raises(ValueError, match="streaming"):
+        js.fit(streamed)
