@@ -6,7 +6,6 @@ from jsindy.contract import check_solver
 from jsindy.discovery import Plan, Report, discover, plan
 from jsindy.discovery.fields import discover_pde
 from jsindy.ensembles.forecasting import Forecast, forecast, rank_starts, screen, weights
-from jsindy.ensembles.members import ensemble
 from jsindy.ensembles.pruning import cut, refit, two_stage
 from jsindy.ensembles.stability import achievability, stability_selection
 from jsindy.export import to_frame, to_function, to_latex, to_sympy
@@ -17,6 +16,7 @@ from jsindy.fitting import fit
 from jsindy.forms import discrete, ode, weak
 from jsindy.least_squares import LeastSquaresResult, lstsq, regression
 from jsindy.library import Library
+from jsindy.members import ensemble
 from jsindy.model import Model
 from jsindy.noise import noise_level
 from jsindy.problem import Problem

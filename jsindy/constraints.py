@@ -78,9 +78,10 @@ def constrain(
     )
     fixed = dense(prior.fixed, system.shape)
     clashes = ((dense(prior.kept, system.shape) != 0) | (fixed != 0)) & ~allowed
-    for i, j in np.argwhere(clashes | (fixed.real * dense(prior.signs, system.shape) < 0))[:1]:
+    for i, j in np.argwhere(clashes | (np.real(fixed) * dense(prior.signs, system.shape) < 0))[:1]:
         raise ValueError(
-            f"The constraints on {system.terms.names[j]} in {system.left_sides[i]} contradict each other."
+            f"The constraints on {system.terms.names[j]} in {system.left_sides[i]} "
+            "contradict each other."
         )
     problem = problem.replace(system=dataclasses.replace(system, prior=prior))
     return problem if allowed.all() else problem.restrict(allowed)  # pyright: ignore
@@ -89,7 +90,7 @@ def constrain(
 def _conserved(
     system: System, states: Mapping[str, float] | Iterable[str]
 ) -> list[tuple[Values, float]]:
-    """Each term cancels across the equations. A map also carries the sum over from the last step."""
+    """Each term cancels across the equations. A map also carries the last sum over."""
     weights = states if isinstance(states, Mapping) else dict.fromkeys(states, 1.0)
     return [
         (

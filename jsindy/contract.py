@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jsindy.ensembles.members import ensemble
 from jsindy.fitting import fit
 from jsindy.library import identity
+from jsindy.members import ensemble
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.resampling import Rows

@@ -1,4 +1,4 @@
-"""Public data sets, fetched once into the folder JSINDY_DATA names, or else the user's cache.
+"""Data for the examples. Public files are fetched once, into JSINDY_DATA or the user's cache.
 
 Credits: the Hudson's Bay Company's pelt records, by way of Stan's example models; the pendulum of
 Kaheman et al. (arXiv 2205.06231); the EMPS drive of Janot, Gautier and Brunot; the fields and the
@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from jsindy.extras import require
+from jsindy.library import polynomial
+from jsindy.model import Model
+from jsindy.simulation import simulate
 
 
 def fetch(name: str) -> str:
@@ -25,6 +28,24 @@ def _matlab(name: str, **options: Any) -> Any:
     from scipy.io import loadmat
 
     return loadmat(fetch(name), **options)
+
+
+def lorenz(
+    noise: float = 0.0, start: Any = (-8, 8, 27), samples: int = 5000
+) -> tuple[np.ndarray, np.ndarray, Model]:
+    """Simulated states at step 0.002, their times, and the true model.
+
+    `noise` is a share of each state's standard deviation. A batch of starts gives a batch of runs.
+    """
+    equations = {
+        "x": {"x": -10, "y": 10},
+        "y": {"x": 28, "y": -1, "x z": -1},
+        "z": {"z": -8 / 3, "x y": 1},
+    }
+    truth, t = Model.from_equations(equations, polynomial(2)), 0.002 * np.arange(samples)
+    x = np.asarray(simulate(truth, start, t).states)
+    errors = np.random.default_rng(0).standard_normal(x.shape, x.dtype)
+    return x + noise * x.std(axis=-2, keepdims=True) * errors, t, truth
 
 
 def lynx_hare() -> Any:

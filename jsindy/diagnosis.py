@@ -60,14 +60,14 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
         case _:
             return (
                 "This problem has no solution. Its constraints contradict each other or the "
-                "allowed terms, no row has weight, a rank is out of range, or total least squares met dependent terms. "
-                + _dependency(problem, otherwise="")
+                "allowed terms, no row has weight, a rank is out of range, or total least "
+                "squares met dependent terms. " + _dependency(problem, otherwise="")
             )
 
 
 def ill_conditioned(condition: float, dtype: np.dtype) -> str:
     return (
-        f"The terms have condition number {condition:.1e} once scaled to one length, and this solve "
+        f"The terms have condition number {condition:.1e} once scaled to one length, and this "
         f"is too ill-conditioned for {dtype}. Use fewer terms, centre and scale the states"
         + (f", or {FLOAT64_HINT}." if dtype == np.float32 else ".")
     )

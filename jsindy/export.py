@@ -115,7 +115,7 @@ def to_sympy(model: Model) -> list[Any]:
 
 
 def to_frame(model: Model) -> Any:
-    """The coefficients as a DataFrame: a column for each term, a row for each (member and) equation."""
+    """The coefficients as a DataFrame: terms across, and members and equations down."""
     pandas = require("pandas", "export")
     index = pandas.Index(model.system.left_sides, name="equation")
     if model.shape:
@@ -130,7 +130,7 @@ def to_function(
 ) -> Callable[[float, Any], np.ndarray]:
     """The right-hand side f(t, y) in NumPy, for `scipy.integrate.solve_ivp`.
 
-    At a higher order, y holds the states and then their derivatives. `u` gives the inputs at a time.
+    At a higher order, y holds the states and then their derivatives. `u(t)` gives the inputs.
     """
     system, table = model.system, single(model)
     if system.kind not in ("ode", "map"):
@@ -165,6 +165,5 @@ def notebook_display(model: Model) -> dict[str, str]:
     ]
     caption = f"<caption>{ensemble_heading(model)}. {seconds}</caption>"
     # The classes keep MathJax from reading a dollar sign in a name.
-    return {
-        "text/html": f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'
-    }
+    opening = '<table class="tex2jax_ignore mathjax_ignore">'
+    return {"text/html": opening + caption + "".join(rows) + "</table>"}

@@ -9,5 +9,6 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'This needs {module.partition(".")[0]}. In a clone of jsindy, run: pip install ".[{extra}]"'
+            f"This needs {module.partition('.')[0]}. In a clone of jsindy, run: "
+            f'pip install ".[{extra}]"'
         ) from error

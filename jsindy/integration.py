@@ -138,7 +138,7 @@ def _integrate(
         # Stepping on every sample keeps a short pulse from being stepped over.
         controller = diffrax.ClipStepSizeController(controller, step_ts=times)
     solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(field),
+        diffrax.ODETerm(field),  # pyright: ignore
         settings.solver or diffrax.Tsit5(),
         times[0],
         times[-1],
@@ -151,4 +151,4 @@ def _integrate(
         adjoint=settings.adjoint or diffrax.RecursiveCheckpointAdjoint(),
         throw=False,
     )
-    return solution.ys, solution.result == diffrax.RESULTS.max_steps_reached
+    return jnp.asarray(solution.ys), solution.result == diffrax.RESULTS.max_steps_reached

@@ -96,8 +96,8 @@ def regression(a: Any, b: Any) -> Problem:
     features, targets = read_table(a, "a"), read_table(b, "b")
     if len(features.values) != len(targets.values):
         raise ValueError(
-            f"a has shape {features.values.shape} and b {targets.values.shape}. Both need a row for "
-            "each sample: if b has a row for each target, give b.T."
+            f"a has shape {features.values.shape} and b {targets.values.shape}. Both need a "
+            "row for each sample: if b has a row for each target, give b.T."
         )
     dtype = np.result_type(features.dtype, targets.dtype)
     a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))

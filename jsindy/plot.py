@@ -14,7 +14,7 @@ Axes = Any
 
 
 def _plain(name: str) -> str:
-    """A user's name, with nothing in it that matplotlib would read as maths or hide from a legend."""
+    """A user's name that matplotlib will neither read as maths nor hide from a legend."""
     return name.replace("$", r"\$").replace("_", "\u200b_", name.startswith("_"))
 
 
@@ -41,11 +41,13 @@ def _by_term(ax: Axes, model: Model, shown: np.ndarray, x: str) -> Axes:
 
 def coefficients(model: Model, ax: Axes = None, *, level: float = 0.95) -> Axes:
     """Each kept coefficient of a model, or an ensemble's median, with its interval."""
-    centre = np.asarray((statistics.aggregate(model) if model.shape else model).coefficients).real
+    centre = np.real(
+        np.asarray((statistics.aggregate(model) if model.shape else model).coefficients)
+    )
     shown = centre != 0
     ax, rows = _by_term(ax, model, shown, "coefficient"), np.arange(shown.sum())
     if is_ensemble(model) or model.standard_errors is not None:
-        low, high = (np.asarray(end).real[shown] for end in statistics.intervals(model, level))
+        low, high = (np.real(np.asarray(end))[shown] for end in statistics.intervals(model, level))
         ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", capsize=4)
     ax.plot(centre[shown], rows, "o", color="C0", markersize=4)
     return ax

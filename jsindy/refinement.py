@@ -74,9 +74,8 @@ def _shots(record: Record, order: int, length: int | None, discrete: bool) -> _S
     # A jump weighs as much as ten shots' worth of misfit of the same size.
     stiffness = np.sqrt(10 * length) * np.tile(spread / noise, order) / sizes
     tables = [np.stack(column) for column in zip(*shots, strict=True)]
-    return _Shots(
-        *(t if t.dtype == bool else t.astype(record.dtype) for t in (*tables, sizes, stiffness))
-    )
+    parts: list[Any] = [*tables, sizes, stiffness]
+    return _Shots(*(part if part.dtype == bool else part.astype(record.dtype) for part in parts))
 
 
 def _directions(model: Model) -> np.ndarray:
@@ -121,7 +120,7 @@ def refine(
     )
     if shots.starts.size > _MOST_UNKNOWNS:
         raise ValueError(
-            f"These {len(shots.x):,} shots have {shots.starts.size:,} unknown starting values, and the "
+            f"These {len(shots.x):,} shots have {shots.starts.size:,} unknown starts, and the "
             f"limit is {_MOST_UNKNOWNS:,}. Refine on part of the record, or raise `shot`."
         )
     signs = dense(system.prior.signs, system.shape)
@@ -219,6 +218,4 @@ def _refine(model: Model, directions: Array, shots: _Shots, settings: Settings) 
         flag(~jnp.isfinite(left), Status.DIVERGED),
     )
     coefficients = model.coefficients + directions @ found.value[:count]
-    return model.replace(
-        coefficients=coefficients, standard_errors=errors, status=status
-    )
+    return model.replace(coefficients=coefficients, standard_errors=errors, status=status)

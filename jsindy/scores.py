@@ -8,9 +8,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from jsindy.data import Record, in_order, read_record
 from jsindy.derivatives import Smoothing
-from jsindy.ensembles.members import over_members
 from jsindy.factors import basis, factor, member_factor
 from jsindy.linalg import column_norms, squared
+from jsindy.members import over_members
 from jsindy.model import Model
 from jsindy.problem import Problem, lay_out
 from jsindy.resampling import Resampler, Rows

@@ -148,7 +148,8 @@ def load(
     content = decode(description["content"])
     if missing:
         raise ValueError(
-            f"{path} has the custom terms {sorted(missing)}. Give them again, as terms={{name: function}}."
+            f"{path} has the custom terms {sorted(missing)}. Give them again, as "
+            "terms={name: function}."
         )
     return content
 
@@ -177,6 +178,7 @@ def _refill(network: Any, leaves: list[Any]) -> Any:
     shapes = [leaf.shape for leaf in leaves]
     if network is None or [leaf.shape for leaf in jax.tree.leaves(slots)] != shapes:
         raise ValueError(
-            f"This model has a network of your own. Give `network=`, with arrays of shapes {shapes}."
+            f"This model has a network of your own. Give `network=`, with arrays of "
+            f"shapes {shapes}."
         )
     return eqx.combine(jax.tree.unflatten(jax.tree.structure(slots), leaves), rest)

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 from jax.custom_batching import custom_vmap
 from jax.extend.core import get_opaque_trace_state
 from jax.sharding import Mesh, PartitionSpec
@@ -30,7 +31,7 @@ def precise(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
-_TRACED = (jax.Array, jax.core.Tracer, np.ndarray, np.generic, float)
+_TRACED = (jax.Array, Tracer, np.ndarray, np.generic, float)
 with jax.ensure_compile_time_eval():
     _TOP_LEVEL = get_opaque_trace_state()
 
@@ -46,8 +47,8 @@ def _quick_compile() -> dict[str, Any]:
     return options if jax.default_backend() == "cpu" else {}
 
 
-def compiled(function: Callable[P, T]) -> Callable[P, T]:
-    """`jit` at full precision. Arrays and floats are traced, and all else is static."""
+def compiled(function: Callable[..., T]) -> Callable[..., T]:
+    """`jit` at full precision. Arrays, NumPy's too, and floats are traced. All else is static."""
 
     def run(structure: Any, fixed: tuple[Any, ...], arrays: list[Any]) -> T:
         leaves = [
@@ -64,7 +65,7 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
         return jax.jit(run, static_argnums=(0, 1), compiler_options=options)
 
     @functools.wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+    def wrapped(*args: Any, **kwargs: Any) -> T:
         leaves, structure = jax.tree.flatten((args, kwargs))
         fixed = tuple(None if isinstance(leaf, _TRACED) else leaf for leaf in leaves)
         arrays = [leaf if isinstance(leaf, _TRACED) else None for leaf in leaves]
@@ -75,7 +76,7 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
 
 def concrete(*trees: Any) -> bool:
     """Whether the values are known, so that they can be checked."""
-    return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+    return not any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
 
 
 def namespace(*trees: Any) -> Any:

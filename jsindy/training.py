@@ -129,7 +129,7 @@ def _train(
         def step(i: Array, inner: Any) -> Any:
             rows = lax.dynamic_slice_in_dim(table, (turn[0] + i * batch) % used, batch, axis=1)
             change, memory = update(jax.grad(loss)(inner[0], lens, rows).conj(), inner[1], inner[0])
-            return inner[0] + change.astype(inner[0].dtype), memory
+            return optax.apply_updates(inner[0], change), memory
 
         parameters, memory = lax.fori_loop(0, steps, step, (parameters, memory))
         coefficients = (lens @ parameters[..., None])[..., 0]
@@ -149,7 +149,7 @@ def _train(
     )
     turns = jax.random.randint(turn_key, pruning.shape, 0, used, jnp.int32)
     start = zeros, init(zeros), mask, _whitening(seen, mask, unit)[1]
-    (_, _, mask, _), (*history, path) = lax.scan(epoch, start, (turns, pruning))
+    (_, _, mask, _), (losses, held_losses, counts, path) = lax.scan(epoch, start, (turns, pruning))
     reduced = engine.reduce_rows(problem)
     layout = reduced.required.shape
     found = (
@@ -158,7 +158,11 @@ def _train(
         else solvers.Solution(path[-1].reshape(layout))
     )
     return Training(
-        engine.assemble(problem, reduced, found), *history, jax.vmap(seen.with_fixed)(path)
+        engine.assemble(problem, reduced, found),
+        losses,
+        held_losses,
+        counts,
+        jax.vmap(seen.with_fixed)(path),
     )
 
 

@@ -1,4 +1,4 @@
-"""What must not change the equations: units, the order of states and runs, and the clock's origin."""
+"""What must not change the equations: units, the order of states and runs, and time's origin."""
 
 import numpy as np
 import pytest

@@ -75,7 +75,7 @@ def stack_names(
 
 def in_order(data: Any, names: tuple[str, ...]) -> Any:
     """A DataFrame, one of its rows or a list of them, cut to these names if it has them all."""
-    if isinstance(data, list) and data and hasattr(data[0], "columns"):
+    if isinstance(data, list):
         return [in_order(run, names) for run in data]
     return data[list(names)] if hasattr(data, "keys") and set(names) <= set(data.keys()) else data
 
@@ -117,4 +117,4 @@ def _parse(values: np.ndarray, labels: tuple[str, ...] | None, what: str) -> np.
                 f"{_cell(what, labels, row, column)} is {value!r}, not a number. "
                 "Drop that column or convert it."
             ) from None
-    return numbers if numbers.imag.any() else numbers.real
+    return numbers if np.imag(numbers).any() else np.real(numbers)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 
 from jsindy.data import read_clock, read_table
@@ -25,7 +24,7 @@ class Derivative(eqx.Module):
 
     def __call__(self, x: Any, t: Any, order: int = 1) -> HostArray:
         """The derivative of one run with no gaps. `t` is the times or the step."""
-        shape = np.shape(x) if concrete(x) else jnp.shape(x)
+        shape: Any = np.shape(x)
         table = read_table(x if len(shape) < 3 else x.reshape(shape[0], -1), "x")
         times = read_clock(t, shape[0]).times
         if len(times) != shape[0] or shape[0] < self.samples_needed(order):

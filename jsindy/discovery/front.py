@@ -125,7 +125,7 @@ def _discover(
     rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
     model = _solve(problem, rows, int(starts[-1]))
     if library is None and concrete(model):
-        used = np.asarray(model.support).any(axis=0)
+        used = np.ravel(np.asarray(model.support).any(axis=0))
         degree = max(
             len(term.factors) * bool(on)
             for term, on in zip(system.terms.members, used, strict=True)
@@ -155,7 +155,7 @@ def _solve(problem: WeakProblem, rows: Array, total: int) -> Model:
 
 
 def _shortened(model: Model, library: Library) -> Model:
-    """The same model over the leading terms of its library. The report keeps all that were tried."""
+    """The same model over the leading terms of its library. The report keeps them all."""
     system = dataclasses.replace(model.system, terms=library.bind(model.system.terms.variables))
 
     def cut(table: Array) -> Array:

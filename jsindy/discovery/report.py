@@ -69,7 +69,7 @@ class Report(eqx.Module):
             f"{name} {number(s, 2)}"
             for name, s in zip(system.states, np.asarray(self.noise), strict=True)
         )
-        used = np.isfinite(np.asarray(self.states)).all(axis=1)
+        used = np.ravel(np.isfinite(self.states).all(axis=1))
         lines = [
             f"Rows used: {used.sum():,} of {len(used):,}",
             f"Noise: {', '.join(noise)}",
@@ -117,7 +117,7 @@ def _dependency(states: Array, noise: Array) -> Array:
 def make_report(
     problem: WeakProblem, found: Estimate, rows: Array, total: int
 ) -> tuple[Report, Array]:
-    """The report, and the model's status in its light. `rows` places the samples among `total` rows."""
+    """The report, and the status in its light. `rows` places the samples among `total` rows."""
     model, reduced, seen = found.model, found.reduced, problem.observations
     support = lay_out(model.support, reduced.targets, reduced.places)[0]
     table = moves(

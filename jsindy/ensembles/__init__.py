@@ -1,1 +1,1 @@
-"""Ensembles, and what is done with them."""
+"""What is done with an ensemble: pruning, forecasts and stability."""

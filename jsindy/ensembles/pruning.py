@@ -3,8 +3,8 @@
 import jax
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy.ensembles.members import ensemble
 from jsindy.fitting import fit, prepare
+from jsindy.members import ensemble
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.resampling import DropTerms, Rows

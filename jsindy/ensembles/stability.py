@@ -12,10 +12,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 from jsindy import draws
 from jsindy.data import read_clock, read_table
 from jsindy.data.times import even_step
-from jsindy.ensembles.members import ensemble
 from jsindy.fitting import fit, prepare
 from jsindy.forms import ode
 from jsindy.library import LibraryLike, as_library, polynomial
+from jsindy.members import ensemble
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.resampling import Resampler

@@ -40,7 +40,7 @@ def field_noise(values: np.ndarray, points: tuple[np.ndarray, ...]) -> np.ndarra
 
 
 def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:
-    """The signal's power over the noise's at each frequency along an axis, for the richest field."""
+    """Signal over noise power at each frequency along an axis, for the richest field."""
     lines, count = _lines(values, axis), values.shape[axis]
     taper = np.hanning(count + 2)[1:-1, None, None]
     power = (np.abs(np.fft.fft((lines - lines.mean(axis=0)) * taper, axis=0)) ** 2).mean(axis=1)

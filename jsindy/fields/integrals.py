@@ -88,7 +88,7 @@ def integrate(
             return terms.pointwise(term, known | shifted)
 
         def unbiased(term: Term) -> Array:
-            """Less its mean change under noise, to second order: for powers, a Hermite polynomial."""
+            """Less its mean change under noise: for a power, a Hermite polynomial."""
             value = on_samples(term, 0 * noise)
             if all(isinstance(f, str) for f in term.factors) and len(set(term.factors)) == len(
                 term.factors

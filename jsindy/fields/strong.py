@@ -21,7 +21,7 @@ from jsindy.tracing import HostArray, namespace
 
 
 def grid_system(grid: Grid, library: LibraryLike | None, order: int) -> System:
-    """By default the library has degree 3, and fourth derivatives in one dimension or second in more."""
+    """The default library has degree 3, and fourth derivatives in one dimension or else second."""
     if order not in (1, 2):
         raise ValueError(f"A PDE's order in time is 1 or 2, not {order}.")
     if library is None:

@@ -49,7 +49,7 @@ class Observations(eqx.Module):
         return jnp.hstack([x if self.smoother is None else self.smoother(x), self.u])
 
     def left_side(self, windows: Windows, x: Inexact[Array, "samples states"]) -> Array:
-        """The weak rows' targets. An offset has no derivative, but would cost float32 its digits."""
+        """The rows' targets. An offset has no derivative, but would cost float32 its digits."""
         return windows.apply(-1, x if self.smoother is None else x - x.mean(axis=0))
 
 

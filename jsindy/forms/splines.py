@@ -56,7 +56,7 @@ def spline_count(samples: int, cell: int, order: int) -> int:
 
 
 def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives: int) -> list[Any]:
-    """(points, splines) matrices of clamped B-splines of degree order + 2, and their derivatives."""
+    """(points, splines) tables of clamped B-splines of degree order + 2, and their derivatives."""
     from scipy import sparse
     from scipy.interpolate import BSpline
 
@@ -69,7 +69,7 @@ def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives
         knots = knots[1:-1]
         slope = k / (knots[k:] - knots[:-k])
         shape = (len(slope), len(slope) + 1)
-        lower = sparse.diags_array([-slope, slope], offsets=[0, 1], shape=shape) @ lower
+        lower = sparse.diags_array([-slope, slope], offsets=(0, 1), shape=shape) @ lower  # pyright: ignore
     return matrices
 
 

@@ -107,7 +107,7 @@ def discover(
         field = with_parameters(start, done.parameters)
         if index >= _LEAST_ROUNDS and np.array_equal(support, model.support):
             break
-    history = History(*map(np.stack, zip(*records, strict=True)))
+    history = History(*(jnp.asarray(np.stack(each)) for each in zip(*records, strict=True)))
     sizes = jnp.abs(task.values * field.spread + field.mean).max(axis=0) if order == 1 else None
     model = model.replace(
         report=Surrogate(field, history), rows=jnp.int32(len(task.values)), magnitudes=sizes
@@ -154,12 +154,12 @@ def _system(
     return System(terms, states, (), "ode", order, unit)
 
 
-def _collocation(points: np.ndarray) -> np.ndarray:
+def _collocation(points: np.ndarray) -> Array:
     """Some of the samples' own points or, if they are few, points between them as well."""
     rng = np.random.default_rng(0)
     ends = points[rng.integers(len(points), size=(2, _COLLOCATION))]
     between = ends[0] + rng.random((_COLLOCATION, 1), points.dtype) * (ends[1] - ends[0])
-    return np.concatenate([rng.permutation(points), between])[:_COLLOCATION]
+    return jnp.asarray(np.concatenate([rng.permutation(points), between])[:_COLLOCATION])
 
 
 def _read(
@@ -201,7 +201,12 @@ def _read(
     network = network or Network.of([len(axes), *_HIDDEN, len(mean)], key, dtype)
     origins = np.array([clock.origin for clock in clocks])
     field = Field(
-        network, centre + origins, *(part.astype(dtype) for part in (reach, mean, spread)), axes
+        network,
+        centre + origins,
+        reach.astype(dtype),
+        mean.astype(dtype),
+        spread.astype(dtype),
+        axes,
     )
     if (size := sum(leaf.size for leaf in jax.tree.leaves(trainable(field)))) > _MOST_PARAMETERS:
         raise ValueError(

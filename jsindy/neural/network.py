@@ -53,7 +53,7 @@ class Field(eqx.Module):
     axes: tuple[str, ...] = eqx.field(static=True)
 
     def __call__(self, **coordinates: Any) -> Array:
-        """The values at coordinates that broadcast together, with a last axis if there are several fields."""
+        """The values at coordinates that broadcast together; several fields get a last axis."""
         if set(coordinates) != set(self.axes):
             raise ValueError(f"Give the coordinates {self.axes} by name, not {tuple(coordinates)}.")
         xp = namespace(coordinates)

@@ -83,7 +83,7 @@ class _Greedy(Solver):
         penalised = reduced if self.ridge is None else reduced.with_ridge(self.ridge)
         frozen = lax.stop_gradient(penalised)
         a, allowed = frozen.features / frozen.scale, frozen.allowed & jnp.ones_like(frozen.required)
-        orders = jax.vmap(lambda *each: self.order(a, *each, frozen.scale))(
+        orders = jax.vmap(lambda b, mask, first: self.order(a, b, mask, first, frozen.scale))(
             frozen.targets.T, allowed, frozen.required & allowed
         )
         if self.terms is None:

@@ -87,9 +87,9 @@ class Regressor(RowSolver):
         rows = np.repeat(np.arange(len(weights)), weights.astype(int) if whole else 1)
         options = {} if whole else {"sample_weight": weights}
         coefficients = np.zeros(allowed.shape, features.dtype)
-        for row, target, mask in zip(coefficients, targets.T, allowed, strict=True):
+        for i, (target, mask) in enumerate(zip(targets.T, allowed, strict=True)):
             if mask.any():
-                row[mask] = self.estimator.fit(
+                coefficients[i, mask] = self.estimator.fit(
                     features[rows][:, mask], target[rows], **options
                 ).coef_
         return coefficients

@@ -113,7 +113,7 @@ def _model_error(
 
 
 def _truncation_error(rates: Array) -> Array:
-    """That of central differences, a sixth of their own second difference, where they are smooth."""
+    """That of central differences: a sixth of their second difference, where they are smooth."""
     steps = jnp.diff(rates, axis=0)
     bend, size = jnp.diff(steps, axis=0), jnp.maximum(jnp.abs(steps[1:]), jnp.abs(steps[:-1]))
     return jnp.pad(jnp.where(jnp.abs(bend) < size / 2, bend / 6, 0), ((1, 1), (0, 0)))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from jsindy import draws, engine
@@ -39,7 +38,8 @@ def _candidates(problem: WeakProblem) -> Array | None:
     if terms <= 2 * keep:
         return None
     reduced = engine.reduce_rows(problem.replace(system=system.without_prior()))
-    order = jax.vmap(lambda *each: forward_order(reduced.features / reduced.scale, *each, keep))(
+    a = reduced.features / reduced.scale
+    order = jax.vmap(lambda b, mask, first: forward_order(a, b, mask, first, keep))(
         reduced.targets.T,
         jnp.broadcast_to(reduced.allowed, system.shape),
         system.prior.never_dropped(system.shape),
@@ -59,7 +59,7 @@ def frame(problem: WeakProblem) -> Frame:
 
 def _signs(shape: tuple[int, ...], stream: int, like: Array) -> Array:
     """Simulated noise of variance 1. It is the same every time, so `discover` needs no key."""
-    key = jax.random.wrap_key_data(np.array([1, 2], np.uint32), impl="threefry2x32")
+    key = jax.random.wrap_key_data(jnp.array([1, 2], jnp.uint32), impl="threefry2x32")
     words = draws.words(key, math.prod(shape) * PROBES, stream).reshape(*shape, PROBES)
     return jnp.where(words >> 31, 1, -1).astype(like.dtype)
 

@@ -36,7 +36,7 @@ def least_noise(x: Array, noise: ArrayLike) -> Float[Array, " states"]:
 
 
 def _least_slack(seen: Observations) -> float:
-    """With a knot at every sample the covariance is singular, and would magnify quadrature error."""
+    """A knot at every sample makes the covariance singular, which magnifies quadrature error."""
     return 0.1 if seen.cell == 1 and seen.smoother is not None else 1e-5
 
 
