@@ -45,7 +45,7 @@ print(f"Condition number {result.condition:.1e}, truncated {result.truncated_con
 
 # %%
 found = js.rom.search(x[past], t[past], basis, "AHB", np.geomspace(1e-5, 10, 25), u=force(t[past]))
-prediction = found.model.simulate(x[0], t, u=force).states
+prediction = found.model.simulate(x[0], t, u=force(t)).states
 print({letter: matrix.shape for letter, matrix in found.model.operators.items()})
 print(
     f"jsindy: error {np.linalg.norm(prediction - x) / np.linalg.norm(x):.3%} at rank {basis.rank}"
@@ -63,5 +63,7 @@ if importlib.util.find_spec("opinf"):
         ddt_estimator=opinf.ddt.NonuniformFiniteDifferencer(t[past]),
         model=opinf.models.ContinuousModel("AHB", opinf.lstsq.L2Solver(float(found.gamma))),
     ).fit(x[past].T, inputs=force(t[past]))
-    theirs = peer.predict(x[0], t, force, rtol=1e-8, atol=1e-10).T
+    theirs = peer.predict(
+        x[0], t, lambda time: np.interp(time, t, force(t)), rtol=1e-8, atol=1e-10
+    ).T
     print(f"opinf:  error {np.linalg.norm(theirs - x) / np.linalg.norm(x):.3%}")

@@ -1,7 +1,6 @@
 """Run models forward in time: one, an ensemble, or a batch of starts."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -17,7 +16,7 @@ from jsindy.integration import Settings, advance, settings_for
 from jsindy.model import Model
 from jsindy.status import FitWarning, Status
 from jsindy.system import primed
-from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace
+from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace, users_function
 
 
 class Run(eqx.Module):
@@ -133,11 +132,11 @@ def _simulate(
 ) -> Run:
     dtype = jnp.result_type(model.coefficients, 1j if jnp.iscomplexobj(starts) else 1.0)
     times = times.astype(jnp.finfo(dtype).dtype)
-    inputs: Callable[[Array], Array] | Array | None = u
-    if callable(u):
-        inputs = lambda time: jnp.atleast_1d(jnp.asarray(u(time + origin), dtype))  # noqa: E731
-    elif u is not None:
-        inputs = u.astype(dtype)
+
+    def input_at(time: Array) -> Array:
+        return jnp.ravel(users_function("The input u", u, time + origin)).astype(dtype)
+
+    inputs = input_at if callable(u) else None if u is None else u.astype(dtype)
     members, flat = model.flattened(), starts.reshape(-1, starts.shape[-1]).astype(dtype)
 
     def one(index: Array) -> tuple[Array, Array]:

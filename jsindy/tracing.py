@@ -84,6 +84,18 @@ def namespace(*trees: Any) -> Any:
     return np if concrete(*trees) else jnp
 
 
+def users_function(what: str, function: Callable[..., Any], *args: Any) -> HostArray:
+    """Call it, and say how to mend it if it cannot be traced."""
+    try:
+        value = function(*args)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise TypeError(
+            f"{what} cannot be traced. Write it with jax.numpy in place of numpy or math, and "
+            "jnp.where in place of `if`."
+        ) from error
+    return namespace(value).asarray(value)
+
+
 def hyperparameter(name: str, value: Any, low: float = 0.0, high: float = np.inf) -> Array:
     """`value` as an array, so that a new one never recompiles. A known one must be in range."""
     array = namespace(value).asarray(value, dtype=float)

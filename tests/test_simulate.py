@@ -63,6 +63,8 @@ def test_inputs_as_a_function_samples_or_a_constant():
     np.testing.assert_allclose(js.simulate(model, 0, t, u=pulse).states[-1], 1, rtol=1e-6)
     with pytest.raises(ValueError, match="inputs"):
         js.simulate(model, 0, t)
+    with pytest.raises(TypeError, match=r"u cannot be traced.*jax\.numpy"):
+        js.simulate(model, 0, t, u=np.cos)
 
 
 def test_second_order_backwards_and_maps():

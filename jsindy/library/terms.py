@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact
 
-from jsindy.tracing import namespace
+from jsindy.tracing import namespace, users_function
 
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 
@@ -78,14 +78,8 @@ class Custom:
         return f"{self.label}({', '.join(self.arguments)})" if self.arguments else self.label
 
     def __call__(self, sample: Sample) -> Array:
-        try:
-            value = self.function(*([sample[v] for v in self.arguments] or [sample]))
-            value = namespace(value).asarray(value)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-            raise TypeError(
-                f"The term {self.name!r} cannot be traced. Write it with jax.numpy in place of "
-                "numpy or math, and jnp.where in place of `if`."
-            ) from error
+        arguments = [sample[name] for name in self.arguments] or [sample]
+        value = users_function(f"The term {self.name!r}", self.function, *arguments)
         if value.shape != ():
             raise ValueError(f"The term {self.name!r} gives shape {value.shape} for one sample.")
         return value
