@@ -115,7 +115,7 @@ def neural() -> None:
 
 
 def deepmod(steps: int = 500) -> None:
-    """The cost of DeepMoD's 30,000 steps, from a few. Needs `pip install deepymod`."""
+    """The cost of DeepMoD's 30,000 steps, from a few. Needs deepymod, and setuptools below 80."""
     import torch
     from deepymod import DeepMoD
     from deepymod.model.constraint import GradParams
@@ -128,7 +128,7 @@ def deepmod(steps: int = 500) -> None:
         torch.tensor(v, dtype=torch.float32)
         for v in (np.column_stack(list(points.values())), u[:, None])
     )
-    model = DeepMoD(NN(3, [20] * 6, 1), Library2D(2), Threshold(0.1), GradParams(6, 1))
+    model = DeepMoD(NN(3, [20] * 6, 1), Library2D(2), Threshold(0.1), GradParams(18, 1))
     optimiser = torch.optim.Adam(model.parameters())
 
     def train() -> None:

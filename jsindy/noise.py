@@ -35,7 +35,7 @@ def record_noise(record: Record) -> HostArray:
 def series_noise(lines: np.ndarray, t: np.ndarray) -> np.ndarray:
     """Each field's noise, from (points, lines, field)."""
     order = min(_ORDER, len(t) - 1)
-    parts = _differences(lines.reshape(len(t), -1), t, order, 1 + lines[..., 0].size // 8000)
+    parts = _differences(lines.reshape(len(t), -1), t, order, 1)
     return _deviation(parts.reshape(-1, lines.shape[-1]))
 
 

@@ -106,7 +106,7 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
     scale, length = peaks(y), min(len(y), _PIECE)
     strengths = jnp.asarray(np.geomspace(0.2, length / 4, 20) ** -size, steps.dtype)
     firsts = np.linspace(0, len(y) - length, min(_PIECES, -(-len(y) // length))).astype(int)
-    pieces = jnp.arange(length) + firsts[:, None]
+    pieces = jnp.asarray(firsts[:, None] + np.arange(length))
 
     def score(strength: Array, rows: Array) -> Array:
         return _smooth(y[rows] / scale, steps[rows], strength * kicks[rows])[1]

@@ -12,7 +12,7 @@ from jsindy.data.times import even_step
 from jsindy.forms.splines import spline_count, spline_values, weak_weights
 from jsindy.noise import series_noise
 
-_LINES = 128
+_LINES, _NOISE_SAMPLES = 96, 8000
 
 
 class Axis(NamedTuple):
@@ -24,11 +24,11 @@ class Axis(NamedTuple):
     modes: Float[Array, "tests tests"]  # combinations of the tests like sine waves, slowest first
 
 
-def _lines(values: np.ndarray, axis: int) -> np.ndarray:
+def _lines(values: np.ndarray, axis: int, count: int) -> np.ndarray:
     """(points, lines, field): some of the lines along an axis, spread over the rest."""
     moved = np.moveaxis(values, axis, 0)
     rest = moved.shape[1:-1]
-    picks = np.unique((np.arange(_LINES) * 0.6180339887 % 1 * math.prod(rest)).astype(int))
+    picks = np.unique((np.arange(count) * 0.6180339887 % 1 * math.prod(rest)).astype(int))
     return moved[(slice(None), *np.unravel_index(picks, rest))].astype(
         np.result_type(values, float)
     )
@@ -36,15 +36,16 @@ def _lines(values: np.ndarray, axis: int) -> np.ndarray:
 
 def field_noise(values: np.ndarray, points: tuple[np.ndarray, ...]) -> np.ndarray:
     """Each field's noise, from differences along whichever axis is resolved best."""
-    return np.min([series_noise(_lines(values, axis), p) for axis, p in enumerate(points)], axis=0)
+    return np.min([series_noise(_lines(values, axis, 1 + _NOISE_SAMPLES // len(p)), p) for axis, p in enumerate(points)], axis=0)
 
 
 def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:
     """Signal over noise power at each frequency along an axis, for the richest field."""
-    lines, count = _lines(values, axis), values.shape[axis]
+    lines, count = _lines(values, axis, _LINES), values.shape[axis]
     taper = np.hanning(count + 2)[1:-1, None, None]
-    power = (np.abs(np.fft.fft((lines - lines.mean(axis=0)) * taper, axis=0)) ** 2).mean(axis=1)
-    power = (power + np.roll(power[::-1], 1, axis=0))[: count // 2 + 1] / (2 * (taper**2).sum())
+    lines = (lines - lines.mean(axis=0)) * taper
+    parts = (np.real(lines), np.imag(lines)) if np.iscomplexobj(lines) else (lines,)
+    power = sum(np.mean(np.abs(np.fft.rfft(part, axis=0)) ** 2, axis=1) for part in parts) / (taper**2).sum()
     return (power / noise**2).max(axis=1) - 1
 
 

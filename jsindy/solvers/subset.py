@@ -52,7 +52,7 @@ def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) 
     swap = drop[:, None] + gain(pull + freed.conj() * score, left[:-1] + squared(freed), outside)
     drop = jnp.where(weak & (jnp.cumsum(weak) == 1), -jnp.inf, drop)
     add = gain(pull, left[:-1], outside)
-    return Moves(left[-1], drop[place], add[place], swap[place][:, place])
+    return Moves(left[-1], drop[place], add[place], swap[place].T[place].T)
 
 
 def net(table: Moves, price: Float[Array, " columns"]) -> Moves:
@@ -81,12 +81,13 @@ def _descend(
         dependent = table.drop.min() == -jnp.inf
         drop = jnp.where(required & ~dependent, jnp.inf, table.drop)
         swap = jnp.where(required[:, None], jnp.inf, table.swap)
-        leaving, entering = jnp.divmod(swap.argmin(), len(places))
+        leaving = swap.min(axis=1).argmin()
+        entering = swap[leaving].argmin()
         # Where many terms are idle, the idlest eighth go at once.
         rank = (drop[:, None] > drop).sum(axis=1)
         batch = (rank < (drop < 0).sum() // 8) & ~dependent & (state.steps < len(places))
         new = jnp.select(
-            [drop.min() <= 0, table.add.min() < slack, swap.min() < slack],
+            [drop.min() <= 0, table.add.min() < slack, swap[leaving, entering] < slack],
             [
                 support & (places != drop.argmin()) & ~batch,
                 support | (places == table.add.argmin()),

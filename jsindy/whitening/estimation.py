@@ -48,6 +48,7 @@ class _State(NamedTuple):
     misfit: Array
     round: Array
     selecting: Array
+    steady: Array  # whether the last round kept the terms of the one before
     settled: Array
 
 
@@ -60,7 +61,7 @@ def _start(fixed: Frame) -> _State:
         variances.initial(seen),
         pricing.Excess(zeros[0] + 1, zeros),
         zeros[0],
-        *map(jnp.array, (0, False, False)),
+        *map(jnp.array, (0, False, False, False)),
     )
 
 
@@ -73,6 +74,7 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
     prices = pricing.whitened_prices(system, triangle, len(table), variance, state.excess)
     degree = np.broadcast_to(pricing.degrees(system), system.shape)
     nested = jnp.asarray([degree <= k for k in np.unique([0, *degree[0]])[-4:]])
+    nested = jnp.where(state.steady, state.coefficients != 0, nested)
     whitened = Problem(
         table[:, :-1],
         table[:, -1:],
@@ -119,6 +121,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
         state.round + 1,
         selecting,
+        state.selecting & ((coefficients != 0) == (state.coefficients != 0)).all(),
         state.selecting & pricing.settled(coefficients, state.coefficients, errors),
     )
     return after, Estimate(
