@@ -58,6 +58,7 @@ pinv = _in_pieces(jnp.linalg.pinv, weight=20)
 cholesky = _in_pieces(functools.partial(lax.linalg.cholesky, symmetrize_input=False))
 solve_upper = _in_pieces(functools.partial(lax.linalg.triangular_solve, left_side=True))
 solve_lower = _in_pieces(functools.partial(lax.linalg.triangular_solve, left_side=True, lower=True))
+solve_cholesky = _in_pieces(lambda lower, b: jax.scipy.linalg.cho_solve((lower, True), b))
 
 
 def invert_upper(upper: Array) -> Array:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jsindy import progress
 from jsindy.data import read_table
 from jsindy.data.tables import stack_names
 from jsindy.derivatives import FiniteDifference, SavitzkyGolay
@@ -48,7 +49,7 @@ def stream(pieces: Iterable[Problem]) -> Problem:
     no threshold needs the rows. Pieces of one length compile once.
     """
     first, factors, rows, length, sizes = None, [], [], 1, None
-    for piece in pieces:
+    for piece in progress.bar(pieces, "Reducing"):
         first = first or piece.replace(features=piece.features[:0], targets=piece.targets[:0])
         if (piece.terms, piece.system.states) != (first.terms, first.system.states):
             raise ValueError(f"A piece has terms {piece.terms}, but the first has {first.terms}.")

@@ -36,7 +36,13 @@ def _lines(values: np.ndarray, axis: int, count: int) -> np.ndarray:
 
 def field_noise(values: np.ndarray, points: tuple[np.ndarray, ...]) -> np.ndarray:
     """Each field's noise, from differences along whichever axis is resolved best."""
-    return np.min([series_noise(_lines(values, axis, 1 + _NOISE_SAMPLES // len(p)), p) for axis, p in enumerate(points)], axis=0)
+    return np.min(
+        [
+            series_noise(_lines(values, axis, 1 + _NOISE_SAMPLES // len(p)), p)
+            for axis, p in enumerate(points)
+        ],
+        axis=0,
+    )
 
 
 def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:
@@ -45,7 +51,10 @@ def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:
     taper = np.hanning(count + 2)[1:-1, None, None]
     lines = (lines - lines.mean(axis=0)) * taper
     parts = (np.real(lines), np.imag(lines)) if np.iscomplexobj(lines) else (lines,)
-    power = sum(np.mean(np.abs(np.fft.rfft(part, axis=0)) ** 2, axis=1) for part in parts) / (taper**2).sum()
+    power = (
+        sum(np.mean(np.abs(np.fft.rfft(part, axis=0)) ** 2, axis=1) for part in parts)
+        / (taper**2).sum()
+    )
     return (power / noise**2).max(axis=1) - 1
 
 

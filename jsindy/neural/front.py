@@ -29,7 +29,7 @@ _HIDDEN, _COLLOCATION, _MOST_PARAMETERS = [16] * 4, 1000, 10_000
 _CHUNK = 100  # optax steps between records
 # The weight on the equation's residual. More would pass the network's own error off as terms.
 _WARM_WEIGHT, _WEIGHTS = 0.03, (0.1, 0.1, *[0.3] * 6)
-_POLISH_STEPS, _LEAST_ROUNDS = 12, 4
+_POLISH_STEPS, _LEAST_ROUNDS = 10, 3
 _PENALTY = 16.0  # in χ², for each factor of a term
 
 
@@ -64,7 +64,7 @@ def discover(
     names: Sequence[str] | None = None,
     network: Callable[[Array], Array] | None = None,
     optimiser: Any = None,
-    steps: int = 1500,
+    steps: int = 800,
     show_progress: bool = True,
 ) -> Model:
     """Find a PDE or an ODE from samples at scattered points, with no threshold.

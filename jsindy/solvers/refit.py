@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
 from jsindy import lapack
 from jsindy.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
@@ -12,7 +12,6 @@ from jsindy.solvers import equalities as linear
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
-from jsindy.tracing import batch_max, unless_differentiated
 
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
 
@@ -94,31 +93,27 @@ def refit(
     )
 
 
-def first_guess(reduced: Reduced) -> Solution:
-    """Least squares on all allowed terms, to start from. Its status tells only of their rank.
+def direct(reduced: Reduced) -> Inexact[Array, "targets columns"] | None:
+    """Least squares by one triangular solve, infinite unless all terms are allowed and independent.
 
-    With every term allowed and independent, the factor is solved as it stands.
+    None where the rows are not a bare factor. It has no correct gradient.
     """
-
-    def general(reduced: Reduced) -> tuple[Array, Array]:
-        found = refit(reduced)
-        return found.coefficients, flag(found.status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)
-
-    def triangular(frozen: Reduced) -> tuple[Array, Array]:
-        return lapack.solve_upper(upper, frozen.targets[:columns]).T, jnp.zeros((), jnp.int32)
-
     rows, columns = reduced.features.shape
     if (
         rows != columns + reduced.targets.shape[1]
         or reduced.signs is not None
         or reduced.equalities
     ):
-        return Solution(*general(reduced))
-    frozen = lax.stop_gradient(reduced)
-    upper = frozen.features[:columns]
-    weak = jnp.abs(jnp.diagonal(upper)) < rank_tolerance(upper.dtype) * reduced.scale
-    found = lax.cond(batch_max(weak | ~reduced.allowed), general, triangular, frozen)
-    return Solution(*unless_differentiated(found, general, reduced))
+        return None
+    upper = reduced.features[:columns]
+    sound = jnp.abs(jnp.diagonal(upper)) >= rank_tolerance(upper.dtype) * reduced.scale
+    solved = lapack.solve_upper(upper, reduced.targets[:columns]).T
+    return jnp.where((sound & reduced.allowed).all(), solved, jnp.inf)
+
+
+def rank_status(status: ArrayLike) -> Array:
+    """What an intermediate solve's status says of the final answer."""
+    return flag(status == Status.NOT_UNIQUE.value, Status.NOT_UNIQUE)
 
 
 def finish(reduced: Reduced, penalised: Reduced, support: Array, unbias: bool) -> Solution:

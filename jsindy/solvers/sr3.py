@@ -13,7 +13,7 @@ from jsindy import lapack
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import first_guess, unbiased
+from jsindy.solvers.refit import rank_status, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
 from jsindy.tracing import batch_max, hyperparameter
@@ -101,10 +101,12 @@ class SR3(Thresholding):
             far = squared(new - u).sum() > jnp.maximum((reduced.cast(self.tol) * nu) ** 2, floor)
             return jnp.where(moving, new, u), moving & far
 
-        first = first_guess(reduced)
+        first = refit(reduced)
         state = first.coefficients, jnp.array(True)
         u, moving = _until_still(turn, state, self.max_iter, differentiable=not self.unbias)
-        return Solution(u, jnp.maximum(first.status, flag(moving, Status.NOT_CONVERGED)))
+        return Solution(
+            u, jnp.maximum(rank_status(first.status), flag(moving, Status.NOT_CONVERGED))
+        )
 
 
 State = tuple[Array, Array]

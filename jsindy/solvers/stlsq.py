@@ -1,5 +1,7 @@
 """Sequentially thresholded least squares (Brunton, Proctor and Kutz, 2016)."""
 
+from typing import NamedTuple
+
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
@@ -7,10 +9,18 @@ from jaxtyping import Array, ArrayLike
 
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
-from jsindy.solvers.refit import finish, first_guess, refit
+from jsindy.solvers.refit import direct, finish, rank_status, refit
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
 from jsindy.tracing import hyperparameter, unless_differentiated, unless_zero
+
+
+class _Round(NamedTuple):
+    found: Solution
+    support: Array
+    rank: Array  # NOT_UNIQUE once any solve has met dependent terms
+    moving: Array
+    count: Array
 
 
 class STLSQ(Thresholding):
@@ -51,24 +61,32 @@ class STLSQ(Thresholding):
         def large(found: Solution) -> Array:
             return (jnp.abs(found.coefficients) >= threshold) & (found.coefficients != 0)
 
-        def step(
-            state: tuple[Solution, Array, Array, Array],
-        ) -> tuple[Solution, Array, Array, Array]:
-            found, support, _, count = state
-            support &= large(found)
+        def step(state: _Round) -> _Round:
+            support = state.support & large(state.found)
             found = refit(frozen, support, narrow=True)
-            return found, support, (support & ~large(found)).any(), count + 1
+            rank = jnp.maximum(state.rank, rank_status(found.status))
+            return _Round(found, support, rank, (support & ~large(found)).any(), state.count + 1)
 
-        first = first_guess(frozen)
-        start = Solution(first.coefficients, first.status, jnp.zeros_like(threshold), True)
-        found, support, moving, _ = lax.while_loop(
-            lambda state: state[2] & (state[3] < self.max_iter),
+        # An infinite first guess drops nothing, which leaves the first solve to the loop.
+        guess, fine = direct(frozen), jnp.zeros((), jnp.int32)
+        guess = (
+            jnp.full(threshold.shape, jnp.inf, frozen.features.dtype) if guess is None else guess
+        )
+        first = Solution(guess, fine, jnp.zeros_like(threshold), True)
+        found, support, rank, moving, _ = lax.while_loop(
+            lambda state: state.moving & (state.count < self.max_iter),
             step,
-            (start, jnp.ones_like(reduced.required), jnp.array(True), jnp.array(0)),
+            _Round(
+                first,
+                jnp.ones_like(reduced.required),
+                fine,
+                jnp.array(True),
+                fine - jnp.isinf(guess).any(),
+            ),
         )
         if self.ridge is None:
             found = unless_differentiated(found, refit, reduced, support)
         else:
             found = finish(reduced, penalised, support, self.unbias)
-        status = jnp.maximum(first.status, flag(moving, Status.NOT_CONVERGED))
+        status = jnp.maximum(rank, flag(moving, Status.NOT_CONVERGED))
         return Solution(found.coefficients, jnp.maximum(status, found.status), found.spread, True)

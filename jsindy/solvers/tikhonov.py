@@ -133,8 +133,7 @@ def _by_cholesky(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array,
 
         def correction(residual: Array, offset: Array) -> Array:
             pull = offset * gamma**2 if gamma.ndim == 1 else offset @ gamma.T @ gamma
-            half = lapack.solve_lower(lower, ((residual @ a.conj() + pull) * mask).T)
-            return lapack.solve_upper(adjoint(lower), half).T
+            return lapack.solve_cholesky(lower, ((residual @ a.conj() + pull) * mask).T).T
 
         first = correction(b, centre)
         step = correction(b - first @ a.T, centre - first)
