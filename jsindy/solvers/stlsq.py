@@ -20,7 +20,7 @@ class _Round(NamedTuple):
     support: Array
     rank: Array  # NOT_UNIQUE once any solve has met dependent terms
     moving: Array
-    count: Array
+    steps: Array
 
 
 class STLSQ(Thresholding):
@@ -65,7 +65,7 @@ class STLSQ(Thresholding):
             support = state.support & large(state.found)
             found = refit(frozen, support, narrow=True)
             rank = jnp.maximum(state.rank, rank_status(found.status))
-            return _Round(found, support, rank, (support & ~large(found)).any(), state.count + 1)
+            return _Round(found, support, rank, (support & ~large(found)).any(), state.steps + 1)
 
         # An infinite first guess drops nothing, which leaves the first solve to the loop.
         guess, fine = direct(frozen), jnp.zeros((), jnp.int32)
@@ -74,7 +74,7 @@ class STLSQ(Thresholding):
         )
         first = Solution(guess, fine, jnp.zeros_like(threshold), True)
         found, support, rank, moving, _ = lax.while_loop(
-            lambda state: state.moving & (state.count < self.max_iter),
+            lambda state: state.moving & (state.steps < self.max_iter),
             step,
             _Round(
                 first,
