@@ -49,8 +49,9 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
             sides = ", ".join(np.array(problem.system.left_sides)[empty])
             return (
                 f"No term is left in the equation for {sides}. Unless that state is constant, "
-                "lower the threshold if there is one, or add to the library."
-            )
+                "lower the threshold if there is one, or add to the library. "
+                + _dependency(problem, otherwise="")
+            ).strip()
         case Status.NOT_FINITE:
             return _not_finite(problem)
         case Status.ILL_CONDITIONED:

@@ -59,7 +59,11 @@ class Model(eqx.Module):
         for row, equation in zip(table, equations.values(), strict=True):
             for term, value in equation.items():
                 row[system.term(term)] = value
-        return cls(jnp.array(table), jnp.zeros((), jnp.int32), system)
+        return cls(
+            jnp.array(table, jnp.result_type(float, jnp.array(table))),
+            jnp.zeros((), jnp.int32),
+            system,
+        )
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -59,7 +59,7 @@ def stream(pieces: Iterable[Problem]) -> Problem:
             piece, max(1, min(_BLOCKS_A_PIECE, most, len(piece.features) // (4 * width)))
         )
         # Merged in float64, so that round-off does not build up over many pieces.
-        factors.append(np.asarray(new, np.result_type(new, np.float64)))
+        factors.append(np.asarray(new, np.result_type(new.dtype, np.float64)))
         rows.append(np.asarray(counts, np.int64))
         while sum(map(len, rows)) > most:
             length = max(length + 1, 2 * int(np.concatenate(rows).sum()) // most)

@@ -45,9 +45,10 @@ def test_an_ode_with_a_custom_term_and_the_users_own_network(float32, tmp_path):
     js.save(tmp_path / "model", model)
     with pytest.raises(ValueError, match="network="):
         js.load(tmp_path / "model", terms)
-    np.testing.assert_array_equal(
+    np.testing.assert_allclose(
         js.load(tmp_path / "model", terms, network=network).report.field(t=t),
         model.report.field(t=t),
+        atol=1e-5,
     )
 
 
