@@ -25,12 +25,12 @@ guess = result.model.replace(coefficients=1.1 * result.model.coefficients)
 
 def loss(coefficients: jax.Array) -> jax.Array:
     model = guess.replace(coefficients=coefficients * guess.support)
-    return ((js.simulate(model, starts[:4], t[:50]).states - runs[:4, :50]) ** 2).mean()
+    return ((js.simulate(model, starts[:4], t[:150]).states - runs[:4, :150]) ** 2).mean()
 
 
-optimiser, coefficients = optax.adam(optax.cosine_decay_schedule(0.05, 400)), guess.coefficients
+optimiser, coefficients = optax.adam(optax.cosine_decay_schedule(0.1, 1500)), guess.coefficients
 state, slope = optimiser.init(coefficients), jax.jit(jax.grad(loss))
-for _ in range(400):
+for _ in range(1500):
     change, state = optimiser.update(slope(coefficients), state)
     coefficients = optax.apply_updates(coefficients, change)
 guess.replace(coefficients=coefficients)

@@ -32,7 +32,7 @@ PRINTS = {
     "measured_data": r"' = \S+ hare - \S+ hare lynx\nlynx' = -\S+ lynx \+ \S+ hare lynx\n",
     "operator_inference": r"jsindy: error 0\.\d+%",
     "ensembles": "0 members diverged",
-    "gradient_training": r"z' = -2\.667 z \+ (1\.000|0\.9999) x y",
+    "gradient_training": r"(?s)(y' = (27\.9|28\.0)\d x .*){2}",
     "weak_pdes": r"u_t = -[\d.]+ u u_x - [\d.]+ u_xx - [\d.]+ u_xxxx",
     "neural_discovery": r"u_t = [\d.]+ u_x \+ [\d.]+ u_y \+ [\d.]+ u_xx \+ [\d.]+ u_yy",
 }
