@@ -91,8 +91,8 @@ def sweep(
     """Fit every combination: `sweep(problem, js.STLSQ, threshold=[...], ridge=[...])`.
 
     `solver` is a solver's class, or any function of the named values that gives a solver. The
-    result has a leading axis for each grid, in the order given. The rows are reduced once.
-    `mesh` spreads the grid over devices.
+    result has a leading axis for each grid, in the order given. Points fitted in one chunk share
+    the reduction of the rows. `mesh` spreads the grid over devices.
     """
     problem, arrays = _read_grids(problem, solver, grids)
     return _sweep(problem, solver, list(grids), arrays, mesh)
