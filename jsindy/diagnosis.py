@@ -12,6 +12,8 @@ from jsindy.status import FLOAT64_HINT, FitError, FitWarning, Status, usable
 from jsindy.text import linear_combination
 from jsindy.tracing import concrete
 
+MISFIT_CAUSES = "the library lacks a term, a state is not measured, or the sampling is too coarse."
+
 
 def check_counts(problem: Problem, solver: Solver) -> None:
     """Refuse a sparse fit that has too few rows to tell its terms apart."""
@@ -44,6 +46,8 @@ def explain(problem: Problem, model: Model, status: Status) -> str:
             return "The solver had not converged when it stopped. Raise its max_iter."
         case Status.NOT_UNIQUE:
             return _dependency(problem)
+        case Status.MISFIT:
+            return f"The misfit is well above the noise: {MISFIT_CAUSES}"
         case Status.EMPTY_EQUATION:
             empty = ~np.asarray(model.support).any(axis=1)
             sides = ", ".join(np.array(problem.system.left_sides)[empty])

@@ -15,7 +15,9 @@ def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
     if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
     check_counts(problem, solver)
-    return whiten(problem) if solver.uses_prices else problem, solver
+    if solver.uses_prices:
+        return whiten(problem), solver
+    return problem if problem.source is None else problem.replace(source=None), solver
 
 
 @compiled
@@ -29,5 +31,4 @@ def fit(problem: Problem, solver: Solver | None = None) -> Model:
     On concrete data it raises `FitError` where there is no usable result, and warns where the
     result stands with a caveat. Under `jit` or `vmap`, read `model.status`.
     """
-    problem, solver = prepare(problem, solver)
-    return announce(problem, _fit(problem, solver))
+    return announce(problem, _fit(*prepare(problem, solver)))

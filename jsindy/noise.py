@@ -6,36 +6,50 @@ from typing import Any
 import numpy as np
 
 from jsindy.data import Record, read_record
-from jsindy.data.times import even_step
-from jsindy.tracing import HostArray, namespace
+from jsindy.data.times import even_step, from_times
+from jsindy.tracing import HostArray, concrete, namespace
 
 _ORDER = 8  # of the differences: a smooth signal leaves next to nothing in them
 _MOST_DIFFERENCES = 100_000
 _WINDOW = 7  # samples in the running median, which so survives three outliers
 
 
-def _differences(x: HostArray, t: np.ndarray, order: int, stride: int) -> HostArray:
-    """Divided differences, scaled so that white noise keeps its variance."""
-    rows = np.arange(0, len(t) - order, stride)[:, None] + np.arange(order + 1)
+def _rows(count: int, order: int, stride: int) -> np.ndarray:
+    return np.arange(0, count - order, stride)[:, None] + np.arange(order + 1)
+
+
+def _weights(t: np.ndarray, order: int, stride: int, dtype: Any) -> np.ndarray:
+    """Of divided differences, scaled so that white noise keeps its variance."""
+    rows = _rows(len(t), order, stride)
     nodes = t[rows[:1] if even_step(t) else rows]
     apart = (nodes[:, :, None] - nodes[:, None]) / (nodes[:, -1] - nodes[:, 0])[:, None, None]
     weights = 1 / (apart + np.eye(order + 1)).prod(axis=2)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    return (weights[:, :, None].astype(x.real.dtype) * (x[rows] - x[rows[:, :1]])).sum(axis=1)
+    return np.broadcast_to(weights.astype(dtype), rows.shape)
+
+
+def _differences(x: HostArray, weights: HostArray, stride: int) -> HostArray:
+    rows = _rows(len(x), weights.shape[1] - 1, stride)
+    return (weights[:, :, None] * (x[rows] - x[rows[:, :1]])).sum(axis=1)
 
 
 def record_noise(record: Record) -> HostArray:
     """Each state's noise, as a standard deviation."""
     order = min(_ORDER, int(np.median([len(part.t) for part in record.segments])) - 1)
     stride = 1 + sum(record.lengths) // _MOST_DIFFERENCES
-    parts = [_differences(s.x, s.t, order, stride) for s in record.segments if len(s.t) > order]
+    segments = [part for part in record.segments if len(part.t) > order]
+    real = segments[0].x.real.dtype if concrete(segments) else np.finfo(record.dtype).dtype
+    weights = from_times(
+        lambda times: [_weights(t, order, stride, real) for t in times], [s.t for s in segments]
+    )
+    parts = [_differences(s.x, w, stride) for s, w in zip(segments, weights, strict=True)]
     return _deviation(namespace(parts).concatenate(parts))
 
 
-def series_noise(lines: np.ndarray, t: np.ndarray) -> np.ndarray:
+def series_noise(lines: HostArray, t: np.ndarray) -> HostArray:
     """Each field's noise, from (points, lines, field)."""
-    order = min(_ORDER, len(t) - 1)
-    parts = _differences(lines.reshape(len(t), -1), t, order, 1)
+    weights = _weights(t, min(_ORDER, len(t) - 1), 1, lines.real.dtype)
+    parts = _differences(lines.reshape(len(t), -1), weights, 1)
     return _deviation(parts.reshape(-1, lines.shape[-1]))
 
 

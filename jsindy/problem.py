@@ -7,6 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
+from jsindy.data.sources import GridSamples, Samples
 from jsindy.system import System
 
 
@@ -31,6 +32,10 @@ class Problem(eqx.Module):
         prices: What each term must take off the squared residual for `BestSubset` to keep it.
         starts: The sets of terms from which that search starts.
         places: Where coupled columns stand among the flattened coefficients, if some have none.
+        caveat: A `Status` that whitening found in the data, and that every fit inherits.
+        samples: How many samples whitened rows were made from.
+        source: The samples that default differences or a map's steps were taken from. `whiten`
+            starts again from them.
     """
 
     features: Inexact[Array, "rows columns"]
@@ -46,6 +51,9 @@ class Problem(eqx.Module):
     prices: Float[Array, "equations terms"] | None = None
     starts: Bool[Array, "starts equations terms"] | None = None
     places: Int[Array, " columns"] | None = None
+    caveat: Int[Array, ""] | None = None
+    samples: int | None = eqx.field(static=True, default=None)
+    source: Samples | GridSamples | None = eqx.field(default=None, repr=False)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -76,6 +84,8 @@ class Problem(eqx.Module):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed, such as `weights=`."""
+        if changes.keys() & {"features", "targets", "weights"}:
+            changes = {"source": None} | changes
         return dataclasses.replace(self, **changes)
 
     def restrict(self, allowed: Bool[Array, "#equations terms"]) -> Self:

@@ -14,7 +14,6 @@ import jax
 import numpy as np
 
 from jsindy.discovery.fields import FieldReport
-from jsindy.discovery.report import Report
 from jsindy.library.partials import Partial
 from jsindy.library.terms import BuiltIn, Custom, Term, Terms
 from jsindy.model import Model
@@ -22,6 +21,7 @@ from jsindy.neural import Field, History, Surrogate
 from jsindy.neural.network import Network
 from jsindy.rom import Basis, ReducedModel
 from jsindy.system import Prior, System
+from jsindy.whitening.report import Report
 
 FORMAT = 1
 # These classes' names and fields are the format. To change one, raise FORMAT and migrate in `load`.

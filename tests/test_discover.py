@@ -109,8 +109,9 @@ def test_a_chaotic_map_with_measurement_noise(level, dtype):
     x = [[0.1, 0.1]]
     for _ in range(499):
         x.append([1 - 1.4 * x[-1][0] ** 2 + x[-1][1], 0.3 * x[-1][0]])
-    model = js.discover(noisy(np.array(x), level), discrete=True)
-    assert_recovers(model, np.array([[1, 0, 1, -1.4], [0, 0.3, 0, 0]]), 1e-5 + level / 2)
+    x = noisy(np.array(x), level)
+    for model in js.discover(x, discrete=True), js.fit(js.discrete(x)):
+        assert_recovers(model, np.array([[1, 0, 1, -1.4], [0, 0.3, 0, 0]]), 1e-5 + level / 2)
 
 
 def test_a_map_with_an_input_and_process_noise():

@@ -165,3 +165,26 @@ def test_caveats_and_failures_name_their_cause():
         js.fit(js.ode(X[:8], T[:8], js.library.polynomial(3)), js.STLSQ(0.1))
     with pytest.raises(ValueError, match="threshold"):
         js.STLSQ(-1)
+
+
+@pytest.mark.parametrize("level", [0.05, 0.2])
+def test_the_default_fit_is_right_under_noise(level, dtype):
+    x, t = lorenz()
+    assert_recovers(js.fit(js.ode(noisy(x, level), t)), LORENZ, level / 8)
+
+
+@pytest.mark.parametrize("even", [True, False])
+def test_the_default_fit_is_the_same_under_jit(even, float32):
+    x, t = lorenz(2000, 0.004)
+    rows = np.flatnonzero(even | (np.random.default_rng(0).random(2000) < 0.7))
+    x, t = noisy(x, 0.05)[rows], t[rows]
+    plain = js.fit(js.ode(x, t))
+    assert_recovers(plain, LORENZ, 0.02)
+    for model in jax.jit(js.fit)(js.ode(x, t)), jax.jit(lambda *d: js.fit(js.ode(*d)))(x, t):
+        np.testing.assert_allclose(model.coefficients, plain.coefficients, rtol=1e-3)
+
+
+def test_the_default_fit_obeys_row_weights():
+    x, t = lorenz()
+    problem = js.ode(np.concatenate([x[:2500], 3 * x[2500:]]), t)
+    assert_recovers(js.fit(problem.replace(weights=1.0 * (t < 4.9))), LORENZ, 1e-3)

@@ -145,3 +145,10 @@ def test_ensembles_of_pdes_simulate_and_a_blow_up_stops():
 def test_mistakes_are_named(u, x, message):
     with pytest.raises(ValueError, match=message):
         js.discover_pde(u, T, space={"x": x})
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["plain", "jit"])
+def test_the_default_fit_of_a_noisy_field(wrap, float32):
+    fit = wrap(lambda u: js.fit(js.pde(u, T, {"x": X}, js.library.pde(2, 3))))
+    model = fit(fields.with_noise(drift(), 0.1, 0))
+    assert_recovers(model, fields.table(model, {"u": {"u_x": -2, "u_xx": 0.1}}), 0.01)

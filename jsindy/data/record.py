@@ -35,6 +35,10 @@ class Record(NamedTuple):
     dtype: np.dtype
     lengths: tuple[int, ...]  # of the runs as given
 
+    @property
+    def times(self) -> list[HostArray]:
+        return [segment.t for segment in self.segments]
+
     def at_least(self, samples: int, purpose: str) -> "Record":
         """Without the scraps between gaps that are too short. A whole run that is raises."""
         for run, length in enumerate(self.lengths):

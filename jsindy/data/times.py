@@ -1,13 +1,17 @@
 """Times and grids: shifted to their origin in float64, ordered, and cut at gaps."""
 
 import datetime
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy.tracing import HostArray, concrete
+
+T = TypeVar("T")
 
 _COARSEST_RESOLUTION = 0.02  # of a step
 _GAP = 4.0  # times the longer steps nearby
@@ -80,8 +84,28 @@ def _undo_rounding(values: np.ndarray, origin: Any, what: str) -> np.ndarray:
             f"{what} is {values.dtype} and resolves only {resolution:.2g} at its size, too coarse "
             f"for its step of {step:.2g}. Give the step itself, or times kept in float64."
         )
-    even = np.arange(len(times)) * (times[-1] / (len(times) - 1))
+    return _evened(times, resolution)
+
+
+def _evened(times: np.ndarray, resolution: float) -> np.ndarray:
+    even = times[0] + np.arange(len(times)) * ((times[-1] - times[0]) / (len(times) - 1))
     return even if np.abs(times - even).max() <= 2 * resolution else times
+
+
+def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -> T:
+    """`build` on each segment's times, in NumPy and float64 even where they are traced.
+
+    The shapes of its result must depend on the segments' lengths alone.
+    """
+
+    def on_host(times: list[Any]) -> T:
+        known = map(np.asarray, times)
+        return build([_evened(t.astype(float), float(np.spacing(abs(t).max()))) for t in known])
+
+    if concrete(times):
+        return on_host(times)
+    like = build([np.arange(float(len(t))) for t in times])
+    return jax.pure_callback(on_host, like, jax.lax.stop_gradient(times), vmap_method="sequential")
 
 
 def time_order(times: np.ndarray, what: str = "t") -> np.ndarray | None:

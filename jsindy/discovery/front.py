@@ -7,14 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array
 
 from jsindy.data import Record, read_record
-from jsindy.diagnosis import announce, check_counts
-from jsindy.discovery.report import make_report
+from jsindy.diagnosis import MISFIT_CAUSES, announce, check_counts
 from jsindy.forms import WeakProblem
 from jsindy.forms.rows import describe_system
 from jsindy.forms.strong import steps_only
@@ -26,6 +24,7 @@ from jsindy.status import FitWarning, Status
 from jsindy.text import number
 from jsindy.tracing import compiled, concrete
 from jsindy.whitening.estimation import estimate
+from jsindy.whitening.report import make_report
 
 _MOST_DEGREE, _MOST_TERMS = 3, 1000
 
@@ -70,8 +69,8 @@ def discover(
         discrete: Whether to find a map, x[k+1] = f(x[k], u[k]).
         names: The states' names; by default a DataFrame's, or x0, x1 and so on.
         input_names: The inputs' names; by default a DataFrame's, or u0, u1 and so on.
-        plan: From `js.plan`. It sets `library`, `order` and `discrete`, and lets `x` and `u` be
-            traced by `jit` and `vmap`. The times stay concrete.
+        plan: From `js.plan`. It sets `library`, `order` and `discrete`, and lets the data be
+            traced by `jit` and `vmap`.
     """
     data = {"u": u, "parameters": parameters, "names": names, "input_names": input_names}
     if plan is None:
@@ -151,7 +150,7 @@ def _widest_polynomials(record: Record, order: int) -> Library:
 def _solve(problem: WeakProblem, rows: Array, total: int) -> Model:
     found = estimate(problem)
     report, status = make_report(*lax.stop_gradient((problem, found)), rows, total)
-    return found.model.replace(report=report, status=status, rows=jnp.int32(len(rows)))
+    return found.model.replace(report=report, status=status)
 
 
 def _shortened(model: Model, library: Library) -> Model:
@@ -178,7 +177,6 @@ def _caveats(model: Model) -> str:
     if int(model.status) == Status.MISFIT:
         caveats.append(
             f"The misfit is {number(report.misfit, 2)} times the noise, and "
-            f"{float(report.unexplained):.0%} of a left side is unexplained: the library lacks a "
-            "term, a state is not measured, or the sampling is too coarse."
+            f"{float(report.unexplained):.0%} of a left side is unexplained: {MISFIT_CAUSES}"
         )
     return " ".join(caveats)

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jsindy.data.times import even_step
 from jsindy.forms.splines import spline_count, spline_values, weak_weights
 from jsindy.noise import series_noise
+from jsindy.tracing import HostArray, namespace
 
 _LINES, _NOISE_SAMPLES = 96, 8000
 
@@ -24,25 +25,24 @@ class Axis(NamedTuple):
     modes: Float[Array, "tests tests"]  # combinations of the tests like sine waves, slowest first
 
 
-def _lines(values: np.ndarray, axis: int, count: int) -> np.ndarray:
+def _lines(values: HostArray, axis: int, count: int) -> HostArray:
     """(points, lines, field): some of the lines along an axis, spread over the rest."""
-    moved = np.moveaxis(values, axis, 0)
+    xp = namespace(values)
+    moved = xp.moveaxis(values, axis, 0)
     rest = moved.shape[1:-1]
     picks = np.unique((np.arange(count) * 0.6180339887 % 1 * math.prod(rest)).astype(int))
     return moved[(slice(None), *np.unravel_index(picks, rest))].astype(
-        np.result_type(values, float)
+        xp.result_type(values, float)
     )
 
 
-def field_noise(values: np.ndarray, points: tuple[np.ndarray, ...]) -> np.ndarray:
+def field_noise(values: HostArray, points: tuple[np.ndarray, ...]) -> HostArray:
     """Each field's noise, from differences along whichever axis is resolved best."""
-    return np.min(
-        [
-            series_noise(_lines(values, axis, 1 + _NOISE_SAMPLES // len(p)), p)
-            for axis, p in enumerate(points)
-        ],
-        axis=0,
-    )
+    by_axis = [
+        series_noise(_lines(values, axis, 1 + _NOISE_SAMPLES // len(p)), p)
+        for axis, p in enumerate(points)
+    ]
+    return namespace(values).stack(by_axis).min(axis=0)
 
 
 def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 
 from jsindy import limits
 from jsindy.data.grids import Grid, read_grid
+from jsindy.data.sources import GridSamples
 from jsindy.data.times import even_step
 from jsindy.derivatives import Derivative, FiniteDifference, Spectral, as_derivative
 from jsindy.forms.rows import evaluate
@@ -69,7 +70,10 @@ def pde(
     key: PRNGKeyArray | None = None,
     names: Sequence[str] | None = None,
 ) -> Problem:
-    """The regression u_t = Θ(u, u_x, ...)ξ at the grid's points. For noisy fields use `weak_pde`.
+    """The regression u_t = Θ(u, u_x, ...)ξ at the grid's points.
+
+    With the default derivatives, a fit with no solver takes the weak form of the whole grid
+    instead. To use a solver of your own on a noisy field, give it `weak_pde`.
 
     Args:
         u: (time, *space), or (time, *space, field).
@@ -131,4 +135,7 @@ def pde(
         for part in (system.terms.variables, sides)
     )
     features, magnitudes, targets = evaluate(system.terms, values, targets)
-    return Problem(features, targets, system, magnitudes=magnitudes, differenced=True)
+    source = GridSamples.of(grid) if derivative is None and time_derivative is None else None
+    return Problem(
+        features, targets, system, magnitudes=magnitudes, differenced=True, source=source
+    )

@@ -18,7 +18,7 @@ from jsindy.library.partials import Partial
 from jsindy.linalg import peaks
 from jsindy.problem import Problem
 from jsindy.system import System
-from jsindy.tracing import compiled, concrete
+from jsindy.tracing import compiled, concrete, namespace
 
 _NOISE_FLOOR = 1e-3  # of each field's spread
 _WELL_ABOVE, _JUST_ABOVE = 5.0, 0.3  # signal over noise, at the finest scale tested and smoothed
@@ -53,43 +53,56 @@ def weak_pde(
 ) -> WeakFieldProblem:
     """The regression ∫φ u_t = ∫φ Θξ, with a row for each product φ of B-splines.
 
-    The test functions vanish at the edges, so no boundary condition is assumed. The field must be
-    concrete. The arguments are those of `pde`, and:
+    The test functions vanish at the edges, so no boundary condition is assumed. The
+    arguments are those of `pde`, and:
 
     Args:
         cells: For any axis, "t" included, the samples between the splines' knots. By default
-            they follow the finest scale at which the field stands well above its noise.
+            they follow the finest scale at which the field stands well above its noise, or
+            under `jit` and `vmap` the square root of the axis's length.
     """
     grid = read_grid(u, t, space, names)
-    if not concrete(grid.values):
-        raise ValueError("weak_pde measures the noise, so the field must be concrete.")
     if not set(cells or {}) <= set(grid.axes):
         raise ValueError(f"cells names {list(cells or {})}, but the axes are {grid.axes}.")
-    system, real = grid_system(grid, library, order), np.finfo(grid.values.dtype).dtype
+    return weak_field_problem(grid, grid_system(grid, library, order), cells or {})
+
+
+def weak_field_problem(grid: Grid, system: System, cells: Mapping[str, int]) -> WeakFieldProblem:
+    xp, real = namespace(grid.values), np.finfo(grid.values.dtype).dtype
     noise = field_noise(grid.values, grid.points)
     flat = grid.values.reshape(-1, len(grid.fields))
     spread = flat[:: 1 + 2 * (len(flat) // 20_000)].std(axis=0)
-    floor = np.maximum(noise, _NOISE_FLOOR * np.where(spread > 0, spread, 1))
+    floor = xp.maximum(noise, _NOISE_FLOOR * xp.where(spread > 0, spread, 1))
     axes = [
         Axis(*(part.astype(real, copy=False) for part in axis))
-        for axis in _axes(grid, system, floor, cells or {})
+        for axis in _axes(grid, system, floor, cells)
     ]
     field = Field(grid.values, noise.astype(real), floor.astype(real), axes, grid.coordinates)  # pyright: ignore
     features, targets, magnitudes = _rows(system, field)
     return WeakFieldProblem(features, targets, system, magnitudes=magnitudes, field=field)
 
 
-def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int]) -> list[Axis]:
+def _orders(system: System) -> np.ndarray:
+    """The highest derivative along each axis."""
     derivatives = [name.orders for name in system.terms.variables if isinstance(name, Partial)]
-    orders = np.maximum(np.max(derivatives, axis=0), [system.order] + [1] * (len(grid.axes) - 1))
-    counts = np.array(grid.values.shape[:-1])
-    for name, count, order in zip(grid.axes, counts, orders, strict=True):
-        if count < 2 * order + 6:
-            raise ValueError(
-                f"Axis {name} has {count} points, but the weak form needs {2 * order + 6}."
-            )
-    powers = [spectrum(grid.values, axis, noise) for axis in range(len(counts))]
-    cells = 1.4 * np.array([cell_for(power, _WELL_ABOVE) for power in powers])
+    return np.maximum(np.max(derivatives, axis=0), [system.order] + [1] * (len(system.axes) - 1))
+
+
+def points_needed(system: System) -> np.ndarray:
+    return 2 * _orders(system) + 6
+
+
+def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int]) -> list[Axis]:
+    orders, counts = _orders(system), np.array(grid.values.shape[:-1])
+    for name, count, needed in zip(grid.axes, counts, points_needed(system), strict=True):
+        if count < needed:
+            raise ValueError(f"Axis {name} has {count} points, but the weak form needs {needed}.")
+    if concrete(noise):
+        powers = [spectrum(grid.values, axis, noise) for axis in range(len(counts))]
+        cells = 1.4 * np.array([cell_for(power, _WELL_ABOVE) for power in powers])
+        knots = 0.7 * np.array([cell_for(power, _JUST_ABOVE) for power in powers])
+    else:
+        cells, knots = 0.8 * np.sqrt(counts), 0.25 * np.sqrt(counts)
     cells = np.maximum(cells, np.maximum(counts / _MOST_TESTS, 2))
     cells *= max(1, math.prod(counts / cells) / _MOST_ROWS) ** (1 / len(cells))
     cells = np.maximum(np.minimum(np.round(cells), counts // (orders + 6)), 1)
@@ -97,11 +110,11 @@ def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int
         make_axis(
             points,
             int(given.get(name, cell)),
-            int(max(0.7 * cell_for(power, _JUST_ABOVE), 2, len(points) / _MOST_KNOTS)),
+            int(max(knot, 2, len(points) / _MOST_KNOTS)),
             int(order),
         )
-        for name, points, cell, power, order in zip(
-            grid.axes, grid.points, cells, powers, orders, strict=True
+        for name, points, cell, knot, order in zip(
+            grid.axes, grid.points, cells, knots, orders, strict=True
         )
     ]
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy.data import Record
+from jsindy.data.times import from_times
 from jsindy.forms.operators import Smoother, Windows
 from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
@@ -59,12 +60,33 @@ def row_counts(record: Record, cell: int, order: int) -> list[int]:
 
 
 def weak_windows(record: Record, cell: int, order: int) -> Windows:
-    parts = [weak_weights(part.t, cell, order) for part in record.segments]
-    return Windows.of(_joined(parts, record), np.finfo(record.dtype).dtype)
+    def build(times: list[np.ndarray]) -> Windows:
+        return _windows([weak_weights(t, cell, order) for t in times], record)
+
+    return from_times(build, record.times)
 
 
-def _joined(parts: list[Bands], record: Record) -> Bands:
-    return Bands.join(parts, [len(part.t) for part in record.segments])
+def _windows(parts: list[Bands], record: Record) -> Windows:
+    joined = Bands.join(parts, [len(t) for t in record.times])
+    return Windows.of(joined, np.finfo(record.dtype).dtype)
+
+
+def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array]:
+    """It, and the `rates` of `Observations`."""
+
+    def build(times: list[np.ndarray]) -> tuple[Smoother, Any]:
+        sizes = [spline_count(len(t), knots, order) for t in times]
+        values = Bands.join([spline_values(t, knots, order) for t in times], sizes)
+        rates = np.concatenate([np.pad(1 / (t[2:] - t[:-2]), 1) for t in times])
+        return Smoother.of(values, sum(sizes), real), rates.astype(real)
+
+    real = np.finfo(record.dtype).dtype
+    return from_times(build, record.times)
+
+
+def finest_cell(samples: int, terms: int) -> int:
+    """A cell that resolves whatever the samples do. A longer one only saves time."""
+    return max(min(3, samples // max(100, 4 * terms)), 1)
 
 
 def _choose_cell(record: Record, x: Any, terms: int) -> int:
@@ -78,12 +100,10 @@ def _choose_cell(record: Record, x: Any, terms: int) -> int:
     lengths = [len(part.t) for part in record.segments]
     joins = np.repeat(np.arange(len(lengths)), lengths)
     lag = resolving_lag(x, joins, len(x) // max(_ENOUGH_CELLS, 10 * terms))
-    return max(lag, min(3, len(x) // max(100, 4 * terms)), 1)
+    return max(lag, finest_cell(len(x), terms))
 
 
 def observe(record: Record, system: System, cell: int | None) -> Observations:
-    if not concrete([part.t for part in record.segments]):
-        raise ValueError("The weak form needs concrete times: close over `t`, do not trace it.")
     segments, real = record.segments, np.finfo(record.dtype).dtype
     noise = record_noise(record)
     xp = namespace(noise, [part.u for part in segments])
@@ -104,15 +124,11 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         steps = [
             Bands(np.arange(n), np.broadcast_to(np.eye(2)[:, None], (2, n, 2))) for n in counts
         ]
-        windows = Windows.of(_joined(steps, record), real)
+        windows, rates = _windows(steps, record), np.zeros(len(x), real)
     else:
         cell, order = cell or _choose_cell(record, x, len(system.terms)), system.order
         windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
-        knots = max(cell, 2)
-        sizes = [spline_count(len(part.t), knots, order) for part in segments]
-        values = Bands.join([spline_values(part.t, knots, order) for part in segments], sizes)
-        smoother = Smoother.of(values, sum(sizes), real)
-    rates = np.concatenate([np.pad(1 / (part.t[2:] - part.t[:-2]), 1) for part in segments])
+        smoother, rates = _smoother(record, max(cell, 2), order)
     return Observations(
         x.astype(record.dtype),
         u.astype(record.dtype),
@@ -121,7 +137,7 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         noise.astype(real),
         windows,
         smoother,
-        rates.astype(real),  # pyright: ignore
+        rates,  # pyright: ignore
         run_groups(record, counts)[0],  # pyright: ignore
         cell,
     )

@@ -9,6 +9,7 @@ from jaxtyping import Array
 
 from jsindy import limits
 from jsindy.data import Record
+from jsindy.data.sources import Samples
 from jsindy.library import LibraryLike, Terms, as_library, polynomial
 from jsindy.linalg import peaks
 from jsindy.problem import Problem
@@ -75,9 +76,13 @@ def sample_rows(
     system: System,
     values: Sequence[HostArray],
     targets: Sequence[HostArray],
-    differenced: bool = False,
+    differenced: bool,
+    plain: bool,
 ) -> Problem:
-    """One row a sample, given each segment's variables and targets."""
+    """One row a sample, given each segment's variables and targets.
+
+    `plain` rows hold nothing that the user chose, so a fit may start again from the samples.
+    """
     xp = namespace(values, targets)
     groups, runs = run_groups(record, [len(part) for part in values])
     table, target = xp.concatenate(values), xp.concatenate(targets)
@@ -102,4 +107,5 @@ def sample_rows(
         runs,
         magnitudes=magnitudes,
         differenced=differenced,
+        source=Samples.of(record) if plain else None,
     )

@@ -34,7 +34,8 @@ def ode(
         t: The times or the step, or a list of them.
         library: The candidate terms; quadratic polynomials by default.
         derivative: A method from `jsindy.derivatives`, or any callable `(x, t)`. It sees one
-            unbroken stretch at a time. Second-order differences by default.
+            unbroken stretch at a time. By default the rows hold second-order differences, and a
+            fit with no solver takes the weak form of the samples instead.
         x_dot: Your own first derivatives, laid out as `x`.
         u: Inputs, laid out as `x`.
         parameters: Values that differ between runs, as `{name: one value a run}`. They become
@@ -66,7 +67,9 @@ def ode_problem(
         jet = known[:-1] + method.jet(known[-1], segment.t, missing) if missing else known
         values.append(namespace(jet, segment.u).hstack([*jet[:-1], segment.u]))
         targets.append(jet[-1])
-    return sample_rows(record, system, values, targets, missing > 0)
+    return sample_rows(
+        record, system, values, targets, missing > 0, derivative is None and not given
+    )
 
 
 def steps_only(record: Record) -> Record:
@@ -106,4 +109,6 @@ def map_problem(record: Record, system: System) -> Problem:
         system,
         [namespace(part.x, part.u).hstack([part.x, part.u])[:-1] for part in record.segments],
         [part.x[1:] for part in record.segments],
+        differenced=False,
+        plain=True,
     )

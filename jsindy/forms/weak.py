@@ -53,8 +53,12 @@ def weak(
     return weak_problem(record, describe_system(record, library, "ode", order), cell)
 
 
+def samples_needed(order: int) -> int:
+    return order + 3
+
+
 def long_enough(record: Record, order: int) -> Record:
-    return record.at_least(order + 3, "the weak form")
+    return record.at_least(samples_needed(order), "the weak form")
 
 
 def weak_problem(record: Record, system: System, cell: int | None) -> WeakProblem:

@@ -86,6 +86,7 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
         prices=jnp.where(state.selecting, prices, pricing.TOKEN_PRICE),
         starts=jnp.concatenate([(state.coefficients != 0)[None], nested]) | ~state.selecting,
         places=fixed.places,
+        samples=len(problem.observations.x),
     )
     return whitened, triangle, variance
 
