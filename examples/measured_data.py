@@ -30,13 +30,10 @@ print(model, model.report, sep="\n\n")
 # %% [markdown]
 # ## A drive with dry friction
 # Janot, Gautier and Brunot give q'' = 0.010514 F − 2.1397 q' − 0.21442 sign(q') + 0.03328.
-# `discover` also keeps q'², since friction in this record differs with direction. That term makes
-# the held-out run worse, so the second model forbids it.
 
 # %%
 drive, held_out = js.datasets.drive(), js.datasets.drive(held_out=True)
 library = js.library.polynomial(2) + {"sign(q')": lambda s: jnp.sign(s["q'"])}
-data = {"x": drive[["q"]], "t": 0.001, "library": library, "u": drive[["F"]], "order": 2}
-for model in js.discover(**data), js.fit(js.constrain(js.weak(**data), forbid=["q'^2"])):
-    error = js.scores.run_error(model, held_out, 0.001, u=held_out) * held_out["q"].std()
-    print(f"{model}\nHeld-out error: {1000 * error:.1f} mm\n")
+model = js.discover(drive[["q"]], 0.001, library, u=drive[["F"]], order=2)
+error = js.scores.run_error(model, held_out, 0.001, u=held_out) * held_out["q"].std()
+print(f"{model}\nHeld-out error: {1000 * error:.1f} mm")

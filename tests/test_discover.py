@@ -149,3 +149,11 @@ def test_missing_values_in_traced_data():
     x = jnp.asarray(noisy(CLEAN, 0.01)).at[500:509, 1].set(jnp.nan)
     plan = js.Plan(js.library.polynomial(2), 3)
     assert_recovers(jax.jit(lambda x: js.discover(x, T, plan=plan))(x), LORENZ, 2e-3)
+
+
+def test_states_are_denoised_at_extreme_noise(float32):
+    noise = 0.4 * CLEAN.std()
+    x = CLEAN + noise * np.random.default_rng(0).standard_normal((6, *CLEAN.shape))
+    models = [js.discover(draw, T, js.library.polynomial(2)) for draw in x]
+    assert sum(js.scores.right_terms(model, LORENZ) for model in models) >= 4
+    assert np.median([(model.report.states - CLEAN).std() for model in models]) < 0.12 * noise

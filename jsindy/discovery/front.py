@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from jsindy.data import Record, read_record
 from jsindy.diagnosis import MISFIT_CAUSES, announce, check_counts
+from jsindy.discovery.runs import running_model
 from jsindy.forms import WeakProblem
 from jsindy.forms.rows import describe_system
 from jsindy.forms.strong import steps_only
@@ -20,13 +21,14 @@ from jsindy.forms.weak import long_enough, weak_problem
 from jsindy.library import Library, LibraryLike, as_library, polynomial
 from jsindy.model import Model
 from jsindy.solvers import BestSubset
-from jsindy.status import FitWarning, Status
+from jsindy.status import FitWarning, Status, usable
 from jsindy.text import number
 from jsindy.tracing import compiled, concrete
-from jsindy.whitening.estimation import estimate
-from jsindy.whitening.report import make_report
+from jsindy.whitening.estimation import Estimate, estimate
+from jsindy.whitening.report import MISFIT, make_report
 
 _MOST_DEGREE, _MOST_TERMS = 3, 1000
+_SLIGHT = 0.01  # of a left side: coarse sampling alone can leave that much unexplained
 
 
 @jax.tree_util.register_static
@@ -122,7 +124,14 @@ def _discover(
     check_counts(problem, BestSubset())
     starts = np.cumsum([0, *record.lengths])
     rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
-    model = _solve(problem, rows, int(starts[-1]))
+    model, found = _solve(problem, None, rows, int(starts[-1]))
+    if (
+        _doubtful(model)
+        and (rival := running_model(found, record, problem.observations.cell)) is not None
+    ):
+        model, _ = _solve(
+            problem, found._replace(model=rival, refuted=np.True_), rows, int(starts[-1])
+        )
     if library is None and concrete(model):
         used = np.ravel(np.asarray(model.support).any(axis=0))
         degree = max(
@@ -147,10 +156,21 @@ def _widest_polynomials(record: Record, order: int) -> Library:
 
 
 @compiled
-def _solve(problem: WeakProblem, rows: Array, total: int) -> Model:
-    found = estimate(problem)
+def _solve(
+    problem: WeakProblem, found: Estimate | None, rows: Array, total: int
+) -> tuple[Model, Estimate]:
+    """The estimate, unless it is given, and its model with a report."""
+    found = estimate(problem) if found is None else found
     report, status = make_report(*lax.stop_gradient((problem, found)), rows, total)
-    return found.model.replace(report=report, status=status)
+    return found.model.replace(report=report, status=status), found
+
+
+def _doubtful(model: Model) -> bool:
+    """Whether to try it in a run: no input steadies it, and it is known to be inexact."""
+    if not concrete(model) or model.system.inputs or np.iscomplexobj(model.coefficients):
+        return False
+    inexact = float(model.report.misfit) > MISFIT and float(model.report.unexplained) > _SLIGHT
+    return inexact and usable(int(model.status))
 
 
 def _shortened(model: Model, library: Library) -> Model:

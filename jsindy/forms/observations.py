@@ -1,5 +1,6 @@
 """A record's noisy samples with the operators that tie them to a model: what whitening needs."""
 
+import math
 from typing import Any
 
 import equinox as eqx
@@ -17,6 +18,8 @@ from jsindy.system import System
 from jsindy.tracing import concrete, namespace
 
 _ENOUGH_CELLS = 400  # more only where the motion needs them
+_FINE = 3
+_VERY_NOISY = 0.13  # of the spread: from here the path must be cleaned, at the price of more rows
 
 
 class Observations(eqx.Module):
@@ -84,14 +87,23 @@ def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array]:
     return from_times(build, record.times)
 
 
+def _knots(cell: int) -> int:
+    """The samples between the path's knots.
+
+    Rows cannot see a spline that alternates at their own spacing, so its noise would stay in the
+    path. Wider knots leave that spline out, but `_FINE` may be all that coarse sampling allows.
+    """
+    return cell if cell == _FINE else math.ceil(1.25 * cell)
+
+
 def finest_cell(samples: int, terms: int) -> int:
     """A cell that resolves whatever the samples do. A longer one only saves time."""
-    return max(min(3, samples // max(100, 4 * terms)), 1)
+    return max(min(_FINE, samples // max(100, 4 * terms)), 1)
 
 
-def _choose_cell(record: Record, x: Any, terms: int) -> int:
-    """Short enough to resolve the motion, and to give several rows for each term."""
-    if not concrete(x):
+def _choose_cell(record: Record, x: Any, u: Any, noise: Any, terms: int) -> int:
+    """Short enough to resolve the states and the inputs, and to give several rows for each term."""
+    if not concrete(x, u):
         raise ValueError(
             "Under jit or vmap the test functions cannot be chosen from the data. Make "
             "`plan = js.plan(x, t)` from one concrete record, and give `plan=` to `discover`, or "
@@ -99,8 +111,10 @@ def _choose_cell(record: Record, x: Any, terms: int) -> int:
         )
     lengths = [len(part.t) for part in record.segments]
     joins = np.repeat(np.arange(len(lengths)), lengths)
-    lag = resolving_lag(x, joins, len(x) // max(_ENOUGH_CELLS, 10 * terms))
-    return max(lag, finest_cell(len(x), terms))
+    lag = resolving_lag(np.hstack([x, u]), joins, len(x) // max(_ENOUGH_CELLS, 10 * terms))
+    cell = max(lag, finest_cell(len(x), terms))
+    noisy = np.median(noise / (x.std(axis=0) + 1e-300)) > _VERY_NOISY
+    return cell - 1 if cell == _FINE and noisy else cell
 
 
 def observe(record: Record, system: System, cell: int | None) -> Observations:
@@ -126,9 +140,9 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         ]
         windows, rates = _windows(steps, record), np.zeros(len(x), real)
     else:
-        cell, order = cell or _choose_cell(record, x, len(system.terms)), system.order
+        cell, order = cell or _choose_cell(record, x, u, noise, len(system.terms)), system.order
         windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
-        smoother, rates = _smoother(record, max(cell, 2), order)
+        smoother, rates = _smoother(record, _knots(cell), order)
     return Observations(
         x.astype(record.dtype),
         u.astype(record.dtype),

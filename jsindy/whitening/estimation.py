@@ -33,11 +33,13 @@ class Estimate(NamedTuple):
     model: Model
     whitened: Problem
     reduced: Reduced
-    path: Array  # the denoised states
+    variables: Array  # the library's, along the denoised path
+    widening: Float[Array, ""]  # of the standard errors, for correlated residuals
     noise: Float[Array, " states"]
     unit: Float[Array, " states"]  # the noise as first estimated, but never zero
     misfit: Float[Array, ""]  # the residual of all terms together, over what that noise explains
     systematic: Float[Array, ""]  # the share of the squared residual that is model error
+    refuted: Array  # whether `model` stands in for one whose runs fail
 
 
 class _State(NamedTuple):
@@ -108,32 +110,42 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     push, pull = back_to_samples(fixed, white, padded)
 
     spare = 1 - reduced.cast((coefficients != 0).sum()) / residual.size
-    updated = variances.update(seen, state.variances, push, pull, spare)
+    updated, process = variances.update(seen, state.variances, push, pull, spare)
     adapting = ~state.selecting & (state.round > 0) & (state.round < _MOST_DENSE_ROUNDS)
     adapting &= ~variances.close(updated, state.variances)
     selecting = ~adapting & (state.round > 0)
     excess = pricing.excess(whitened, reduced, residual, seen.windows, state.variables)
     errors = model.standard_errors * jnp.sqrt(excess.inflation)  # pyright: ignore
+    noise = unit * jnp.sqrt(state.variances.noise * variance)
+    kept = jax.tree.map(lambda new, old: jnp.where(adapting, new, old), updated, state.variances)
+    # Much of the slack was the noisy path's second-order error, which goes as the path is cleaned.
+    kept = kept._replace(
+        process=jnp.minimum(kept.process, jnp.where(state.selecting, process, jnp.inf))
+    )
     after = _State(
         seen.variables(x - white.deviations**2 * push[..., 0] * unit * selecting),
         coefficients,
-        jax.tree.map(lambda new, old: jnp.where(adapting, new, old), updated, state.variances),
+        kept,
         excess,
         jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
         state.round + 1,
         selecting,
         state.selecting & ((coefficients != 0) == (state.coefficients != 0)).all(),
-        state.selecting & pricing.settled(coefficients, state.coefficients, errors),
+        state.selecting
+        & pricing.settled(coefficients, state.coefficients, errors)
+        & variances.close(kept, state.variances),
     )
     return after, Estimate(
         model.replace(standard_errors=errors),
         whitened.replace(starts=model.support[None]),
         reduced,
-        after.variables[:, : len(unit)],
-        unit * jnp.sqrt(state.variances.noise * variance),
+        after.variables,
+        jnp.sqrt(excess.inflation),
+        noise,
         unit,
         after.misfit,
         excess.model_error.sum() / squared(residual).sum(),
+        jnp.array(False),
     )
 
 

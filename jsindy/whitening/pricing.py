@@ -43,19 +43,19 @@ def whitened_prices(
 ) -> Float[Array, "equations terms"]:
     """What each term must take off the χ² of whitened rows.
 
-    Against noise it pays for being named among all terms of its degree or less, 2 for each
+    Against noise it pays for being named among all terms of its degree or less, 6 for each
     degree, and an Occam factor that grows with the signal's own χ². The Occam factor's slope and
     origin balance false against missed terms on simulated systems. Against model error it must
-    explain degree^1.5 times what is left of that, since higher powers can mimic more of it.
+    explain degree² times what is left of that, since higher powers can mimic more of it.
     """
     degree, scale = degrees(system), jnp.maximum(variance, 1)
     peers = np.maximum(len(system.states) * (degree[:, None] >= degree).sum(axis=1), 12)
     signal = squared(triangle[:, -1]).sum() / scale
-    penalty = jnp.asarray(2 * np.log(peers) + 2 * (degree - 1), scale.dtype)
+    penalty = jnp.asarray(2 * np.log(peers) + 6 * (degree - 1), scale.dtype)
     penalty += 1.6 * jnp.log(jnp.maximum(signal / 2.3e4, 1))
     # With few rows to spare, the fit on all terms understates the noise.
     penalty *= rows / max(rows - 2 * len(triangle), rows / 3)
-    return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**1.5).astype(
+    return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**2).astype(
         scale.dtype
     )
 

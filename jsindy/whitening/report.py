@@ -17,7 +17,7 @@ from jsindy.text import columns, linear_combination, number
 from jsindy.whitening.estimation import Estimate
 
 _RIVALS, _TIE = 3, 0.1
-_MISFIT, _UNEXPLAINED, _SYSTEMATIC = 2.0, 0.1, 0.1
+MISFIT, _UNEXPLAINED, _SYSTEMATIC = 2.0, 0.1, 0.1
 
 
 class Report(eqx.Module):
@@ -35,6 +35,7 @@ class Report(eqx.Module):
         dependency: w and c of a relation w·x + c = 0 among the states; zeros if there is none.
         states: The denoised states: a row for each row given, run after run; NaN where not used.
         outliers: Which of those values were set aside.
+        refuted: Whether a model that fits better was refused, as its runs leave the record.
     """
 
     noise: Float[Array, " states"]
@@ -48,6 +49,7 @@ class Report(eqx.Module):
     outliers: Bool[Array, "rows states"]
     support: Bool[Array, "equations terms"]
     system: System = eqx.field(static=True)
+    refuted: Bool[Array, ""] | None = None
 
     @property
     def outlier_rows(self) -> np.ndarray:
@@ -80,6 +82,8 @@ class Report(eqx.Module):
             lines.append(f"Outliers set aside in rows {', '.join(map(str, outliers[:30]))}{more}")
         if np.any(self.dependency):
             lines.append(f"Dependency: {self.relation()}")
+        if self.refuted:
+            lines.append("A model that fits better was refused: its runs end far from the record.")
         evidence = [
             [system.left_sides[i], system.terms.names[j], number(self.evidence[i, j], 3)]
             for i, j in np.argwhere(self.support)
@@ -130,13 +134,13 @@ def make_report(
     places = jnp.arange(len(support)) if reduced.places is None else reduced.places
     rivals = jnp.append(places, -1)[jnp.stack(jnp.divmod(picks, len(costs)), axis=1)]
 
-    states = found.path
+    states = found.variables[:, : len(found.unit)]
     left = jnp.linalg.norm(problem.residuals(model.coefficients) / found.unit, axis=0)
     unexplained = jnp.nan_to_num(left / jnp.linalg.norm(problem.targets / found.unit, axis=0))
     unexplained = jnp.where(model.support.any(axis=1), unexplained, 0).max()
     dependency = _dependency(states, found.unit)
     lacking = (
-        (found.misfit > _MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
+        (found.misfit > MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
     )
     report = Report(
         found.noise,
@@ -150,6 +154,7 @@ def make_report(
         jnp.zeros((total, states.shape[1]), bool).at[rows].set(seen.aside),
         model.support,
         model.system,
+        found.refuted,
     )
     # A dependency among the candidates matters only if it gives this model an equal.
     ambiguous = (model.status == Status.NOT_UNIQUE.value) & (-best[0] < _TIE)

@@ -47,9 +47,10 @@ def initial(seen: Observations) -> Variances:
 
 def update(
     observed: Observations, old: Variances, push: Array, pull: Array, spare: Array
-) -> Variances:
+) -> tuple[Variances, Array]:
     """A step of Fisher scoring: the variances under which the residual's two parts are normal.
 
+    It returns them, changed only beyond chance, and the process variance however slight its change.
     The last axis of `push` and `pull` holds the residual, `PROBES` simulated from the present
     noise, and as many simulated from process error of variance 1.
 
@@ -81,11 +82,12 @@ def update(
     floor = (least_noise(observed.x, 0) / least_noise(observed.x, observed.noise)) ** 2
     typical = expected[1] / len(pull)
     wild = squared(pull[..., 0]) / (_WILD**2 * typical * jnp.maximum(seen[1], 1))
-    return Variances(
+    new = Variances(
         jnp.where(normal, old.noise, jnp.maximum(old.noise * growth, floor)),
         jnp.where(normal, old.process, joint),
         old.local.at[: len(pull)].add(jnp.maximum(wild - 1, 0) / typical),
     )
+    return new, joint
 
 
 def close(new: Variances, old: Variances) -> Array:

@@ -1,0 +1,51 @@
+"""`discover` on public measured data, against the published models."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from checks import kept
+from public import need
+
+import jsindy as js
+
+polynomial = js.library.polynomial
+
+
+def test_lynx_and_hare(dtype):
+    need("hudson-bay-lynx-hare.csv")
+    pelts = js.datasets.lynx_hare()
+    model = js.discover(pelts, pelts.index)
+    assert kept(model) == [["hare", "hare lynx"], ["lynx", "hare lynx"]]
+    found = model.coefficients[model.support]
+    np.testing.assert_allclose(found, [0.55, -0.028, -0.84, 0.026], rtol=0.15)
+
+
+def test_the_pendulum(dtype):
+    need("SinglePendulumDataForParameterEstimation.mat")
+    library = polynomial(1) + polynomial(2).on("θ'") + js.library.fourier().on("θ")
+    model = js.discover(js.datasets.pendulum(), 0.001, library, order=2, names="θ")
+    assert kept(model) == [["θ'", "sin(1 θ)"]]
+    assert model.coefficient("θ", "sin(1 θ)") == pytest.approx(64.219, rel=0.01)
+    swing = js.datasets.pendulum(held_out=True)[0]
+    assert js.scores.run_error(model, swing, 0.001) * swing.std() < 0.015
+
+
+def test_the_drive(dtype):
+    need("DATA_EMPS.mat", "DATA_EMPS_PULSES.mat")
+    drive, pulses = js.datasets.drive(), js.datasets.drive(held_out=True)
+    library = polynomial(2) + {"sign(q')": lambda s: jnp.sign(s["q'"])}
+    model = js.discover(drive[["q"]], 0.001, library, u=drive[["F"]], order=2)
+    assert kept(model) == [["1", "q'", "F", "sign(q')"]]
+    found = model.coefficients[model.support]
+    np.testing.assert_allclose(found, [0.03328, -2.1397, 0.010514, -0.21442], rtol=0.05)
+    assert js.scores.run_error(model, pulses, 0.001, u=pulses) * pulses.q.std() < 0.0085
+
+
+def test_the_wake_settles_on_its_cycle(dtype):
+    need("vonKarman_a.dat")
+    x, t = js.datasets.cylinder_wake()
+    with pytest.warns(js.FitWarning, match="misfit"):
+        model = js.discover(x, t)
+    assert model.support.sum() <= 14 and "was refused" in str(model.report)
+    late = js.simulate(model, x[0], 3 * t).states[-300:]
+    np.testing.assert_allclose(np.abs(late).max(axis=0), np.abs(x[-300:]).max(axis=0), rtol=0.05)
