@@ -37,13 +37,20 @@ def poisson_counts(key: PRNGKeyArray, count: int) -> Int[Array, " count"]:
     return sum(((uniform > edge).astype(jnp.int32) for edge in edges), jnp.zeros(count, jnp.int32))
 
 
-def multinomial_counts(key: PRNGKeyArray, count: int, draws: int) -> Int[Array, " count"]:
-    """How often each of `count` items comes up in exactly `draws` draws with replacement."""
+def multinomial_counts(
+    key: PRNGKeyArray, count: int, draws: int, real: Array | None = None
+) -> Int[Array, " count"]:
+    """How often each of `count` items comes up in exactly `draws` draws with replacement.
+
+    With `real`, only that many of the items and of the draws count.
+    """
     if count < 2**20:  # the remainder's bias is then under 1 in 4,000
-        picks = (words(key, draws) % np.uint32(count)).astype(jnp.int32)
+        picks = words(key, draws) % jnp.uint32(count if real is None else real)
     else:
         picks = jax.random.randint(key, (draws,), 0, count, jnp.int32)
-    return jnp.zeros(count, jnp.int32).at[picks].add(1, mode="promise_in_bounds")
+    hits = 1 if real is None else (jnp.arange(draws) < real).astype(jnp.int32)
+    counts = jnp.zeros(count, jnp.int32)
+    return counts.at[picks.astype(jnp.int32)].add(hits, mode="promise_in_bounds")
 
 
 def smallest(

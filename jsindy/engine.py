@@ -1,11 +1,14 @@
 """One fit from a triangular factor: what `fit`, ensembles, sweeps and folds all run."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from jsindy.factors import Basis, factor, member_factor
+from jsindy.linalg import column_norms, squared
 from jsindy.model import Model
-from jsindy.problem import Problem, weighted
+from jsindy.problem import Problem, lay_out, weighted
 from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import RowSolver, Solution, Solver, refit
 from jsindy.status import Status, flag, usable
@@ -16,6 +19,11 @@ def rows_used(problem: Problem, weights: Array | None = None) -> Array:
     used = (problem.row_weights != 0).astype(problem.features.real.dtype)
     used = used if problem.stands_for is None else used * problem.stands_for
     return used.sum() if weights is None else used @ weights
+
+
+def padded_for(solver: Solver, problem: Problem, members: int = 1) -> Problem:
+    """Padded, unless the solver sees the rows."""
+    return problem if isinstance(solver, RowSolver) else problem.padded(members)
 
 
 def reduce_rows(
@@ -52,6 +60,25 @@ def solve_rows(
     return reduced, solver.solve(reduced)
 
 
+def solving(problem: Problem) -> Callable[[Solver], tuple[Reduced, Solution]]:
+    """`solve_rows` for many solvers, which share one reduction."""
+    reduced = reduce_rows(problem)
+    return lambda solver: (
+        solve_rows(problem, solver)
+        if isinstance(solver, RowSolver)
+        else (reduced, solver.solve(reduced))
+    )
+
+
+def relative_misfit(
+    problem: Problem, table: Array, coefficients: Array, size: Array | None = None
+) -> Array:
+    """The mean over the targets of ‖y − Θξ‖² / size², on a table [Θ Y]. `size` defaults to ‖y‖."""
+    features, targets = jnp.split(table, [problem.features.shape[1]], axis=1)
+    residuals = targets - features @ lay_out(coefficients, problem.targets, problem.places).T
+    return squared(residuals / (column_norms(targets) if size is None else size)).sum(axis=0).mean()
+
+
 def _constrained(reduced: Reduced, found: Solution) -> Solution:
     if found.constrained or (reduced.signs is None and reduced.equalities is None):
         return found
@@ -83,6 +110,8 @@ def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
         status,
         system,
         errors,
-        jnp.round(problem.samples or rows_used(problem)).astype(jnp.int32),
+        jnp.round(rows_used(problem) if problem.samples is None else problem.samples).astype(
+            jnp.int32
+        ),
         magnitudes=problem.magnitudes,
     )

@@ -31,4 +31,5 @@ def fit(problem: Problem, solver: Solver | None = None) -> Model:
     On concrete data it raises `FitError` where there is no usable result, and warns where the
     result stands with a caveat. Under `jit` or `vmap`, read `model.status`.
     """
-    return announce(problem, _fit(*prepare(problem, solver)))
+    prepared, solver = prepare(problem, solver)
+    return announce(problem, _fit(engine.padded_for(solver, prepared), solver))

@@ -15,6 +15,7 @@ from jsindy.model import Model
 from jsindy.status import Status
 from jsindy.tracing import hyperparameter
 
+BOUND = 1e6
 Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples or constants
 
 
@@ -33,7 +34,7 @@ def settings_for(
     solver: Any = None,
     rtol: ArrayLike | None = None,
     atol: ArrayLike | None = None,
-    bound: ArrayLike = 1e6,
+    bound: ArrayLike = BOUND,
     max_steps: int | None = None,
     adjoint: Any = None,
 ) -> Settings:
@@ -83,9 +84,17 @@ def _sizes(model: Model, start: Array) -> Array:
 
 
 def advance(
-    model: Model, start: Array, times: Array, inputs: Inputs, settings: Settings
+    model: Model,
+    start: Array,
+    times: Array,
+    inputs: Inputs,
+    settings: Settings,
+    real: Array | None = None,
 ) -> tuple[Array, Array]:
-    """The states at the times, NaN from where the run stops, and its status."""
+    """The states at the times, NaN from where the run stops, and its status.
+
+    Only the first `real` times count.
+    """
     sound = jnp.isfinite(model.coefficients).all() & jnp.isfinite(start).all()
     # A failed member runs as x' = 0, so that it costs its batch no steps.
     model = model.replace(coefficients=jnp.where(sound, model.coefficients, 0))
@@ -103,6 +112,7 @@ def advance(
             field, model.system.terms, start, times, size, limit, sampled, settings
         )
     inside = (jnp.abs(states) <= limit).all(axis=1)
+    inside = inside if real is None else inside | (jnp.arange(len(times)) >= real)
     reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
     stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
     status = jnp.where(

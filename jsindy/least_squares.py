@@ -118,7 +118,7 @@ def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
     The solver is `LeastSquares()` by default. Like `fit`, a concrete call raises or warns.
     """
     problem, solver = prepare(regression(a, b), LeastSquares() if solver is None else solver)
-    model, residuals, reduced = _lstsq(problem, solver)
+    model, residuals, reduced = _lstsq(engine.padded_for(solver, problem), solver)
     if concrete(model, a) and problem.features.dtype == np.float32:
         _refuse_rank_lost_to_float32(a, model)
     announce(problem, model)

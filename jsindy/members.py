@@ -50,7 +50,11 @@ def ensemble(
         raise ValueError(f"size and chunk must be whole numbers from 1 up, not {size} and {chunk}.")
     limits.check_numbers("The ensemble", "Use fewer members.", int(size), *problem.system.shape)
     problem, solver = prepare(problem, solver)
-    models = _ensemble(problem, solver, resampler or Rows(), key, int(size), chunk, mesh)
+    rows, resampler = problem, resampler or Rows()
+    if (same := resampler.for_padding(len(problem.features))) is not None:
+        rows = engine.padded_for(solver, problem, int(size))
+        resampler = resampler if rows is problem else same
+    models = _ensemble(rows, solver, resampler, key, int(size), chunk, mesh)
     if concrete(models) and not usable(np.asarray(models.status)).any():
         announce(problem, models[0])
     return models

@@ -1,14 +1,17 @@
 """The regression that every formulation ends in."""
 
-import dataclasses
 from typing import Any, Self
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy.data.sources import GridSamples, Samples
+from jsindy.padding import cut, fill, padded_length
 from jsindy.system import System
+
+_BY_ROW = ("features", "targets", "weights", "groups")
 
 
 class Problem(eqx.Module):
@@ -34,6 +37,7 @@ class Problem(eqx.Module):
         places: Where coupled columns stand among the flattened coefficients, if some have none.
         caveat: A `Status` that whitening found in the data, and that every fit inherits.
         samples: How many samples whitened rows were made from.
+        length: How many rows are real, where `padded` has added rows of zeros.
         source: The samples that default differences or a map's steps were taken from. `whiten`
             starts again from them.
     """
@@ -52,7 +56,8 @@ class Problem(eqx.Module):
     starts: Bool[Array, "starts equations terms"] | None = None
     places: Int[Array, " columns"] | None = None
     caveat: Int[Array, ""] | None = None
-    samples: int | None = eqx.field(static=True, default=None)
+    samples: Int[Array, ""] | None = None
+    length: Int[Array, ""] | None = None
     source: Samples | GridSamples | None = eqx.field(default=None, repr=False)
 
     @property
@@ -62,7 +67,8 @@ class Problem(eqx.Module):
     @property
     def row_weights(self) -> Float[Array, " rows"]:
         ones = jnp.ones(len(self.features), self.features.real.dtype)
-        return ones if self.weights is None else self.weights.astype(ones.dtype)
+        weights = ones if self.weights is None else self.weights.astype(ones.dtype)
+        return weights if self.length is None else weights * (jnp.arange(len(ones)) < self.length)
 
     @property
     def table(self) -> Inexact[Array, "rows columns+targets"]:
@@ -86,7 +92,27 @@ class Problem(eqx.Module):
         """A copy with some attributes changed, such as `weights=`."""
         if changes.keys() & {"features", "targets", "weights"}:
             changes = {"source": None} | changes
-        return dataclasses.replace(self, **changes)
+        if unknown := changes.keys() - vars(self).keys():
+            raise TypeError(f"A problem has no attribute {unknown.pop()!r}.")
+        # Several times quicker than building a module, which a small fit would notice.
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
+        return other
+
+    def padded(self, members: int = 1) -> Self:
+        """The same regression on a rounded number of rows, where that saves compiling."""
+        rows, width = len(self.features), self.features.shape[1] + self.targets.shape[1]
+        slots = padded_length(rows, width**2 + members / 8, self)
+        return self if slots is None or self.stands_for is not None else self.filled(slots)
+
+    def filled(self, slots: int) -> Self:
+        tables = {name: fill(getattr(self, name), slots) for name in _BY_ROW}
+        return self.replace(**tables, length=np.int32(len(self.features)))
+
+    def first_rows(self, count: int) -> Self:
+        """Without the rows that `padded` added."""
+        tables = {name: cut(getattr(self, name), count) for name in _BY_ROW}
+        return self.replace(**tables, length=None)
 
     def restrict(self, allowed: Bool[Array, "#equations terms"]) -> Self:
         """A copy that may use only these of its terms."""

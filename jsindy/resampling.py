@@ -22,6 +22,10 @@ class Resampler(eqx.Module):
     ) -> tuple[Float[Array, " rows"] | None, Bool[Array, " terms"] | None]:
         """How often each row counts, and which terms are offered. None leaves either whole."""
 
+    def for_padding(self, rows: int) -> "Resampler | None":
+        """One that makes the same draws once that many rows are padded, if there is one."""
+        return None
+
 
 def _counts(key: PRNGKeyArray, units: int, size: int | None, replace: bool, what: str) -> Array:
     if units < 2:
@@ -54,6 +58,20 @@ class Rows(Resampler):
             key, len(problem.features) // problem.bundle, self.size, self.replace, "rows"
         )
         return jnp.repeat(counts, problem.bundle), None
+
+    def for_padding(self, rows: int) -> Resampler | None:
+        plain = type(self) is Rows and self.size is None and self.replace and rows > 1
+        return _PaddedRows(rows >= _MANY) if plain else None
+
+
+class _PaddedRows(Resampler):
+    many: bool = eqx.field(static=True)
+
+    def draw(self, key: PRNGKeyArray, problem: Problem) -> tuple[Array, None]:
+        slots = len(problem.features)
+        if self.many:
+            return draws.poisson_counts(key, slots), None
+        return draws.multinomial_counts(key, slots, slots, problem.length), None
 
 
 class Blocks(Resampler):

@@ -8,11 +8,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from jsindy.data import Record, in_order, read_record
 from jsindy.derivatives import Smoothing
+from jsindy.engine import relative_misfit
 from jsindy.factors import basis, factor, member_factor
-from jsindy.linalg import column_norms, squared
+from jsindy.linalg import squared
 from jsindy.members import over_members
 from jsindy.model import Model
-from jsindy.problem import Problem, lay_out
+from jsindy.problem import Problem
 from jsindy.resampling import Resampler, Rows
 from jsindy.simulation import simulate
 from jsindy.tracing import compiled, namespace
@@ -23,9 +24,7 @@ def _or_infinite(error: Array) -> Array:
 
 
 def _row_error(problem: Problem, table: Array, coefficients: Array) -> Array:
-    features, targets = jnp.split(table, [problem.features.shape[1]], axis=1)
-    residuals = targets - features @ lay_out(coefficients, problem.targets, problem.places).T
-    return _or_infinite(jnp.sqrt(squared(residuals / column_norms(targets)).sum(axis=0).mean()))
+    return _or_infinite(jnp.sqrt(relative_misfit(problem, table, coefficients)))
 
 
 def _check_terms(model: Model, problem: Problem) -> None:

@@ -14,9 +14,9 @@ from jaxtyping import Array, Float, Int
 from jsindy import engine, factors
 from jsindy.diagnosis import announce
 from jsindy.fitting import prepare
-from jsindy.linalg import column_norms, rank_tolerance, squared
+from jsindy.linalg import column_norms, rank_tolerance
 from jsindy.model import Model
-from jsindy.problem import Problem, lay_out
+from jsindy.problem import Problem
 from jsindy.solvers import Solver
 from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace
 
@@ -58,7 +58,7 @@ def _read_grids(
     # Solvers check concrete values only, so show them each grid's extremes here.
     solver(**{name: grid.min(axis=0) for name, grid in zip(grids, arrays, strict=True)})
     last = solver(**{name: grid.max(axis=0) for name, grid in zip(grids, arrays, strict=True)})
-    return prepare(problem, last)[0], arrays
+    return engine.padded_for(last, prepare(problem, last)[0]), arrays
 
 
 def _over_grid(
@@ -91,8 +91,8 @@ def sweep(
     """Fit every combination: `sweep(problem, js.STLSQ, threshold=[...], ridge=[...])`.
 
     `solver` is a solver's class, or any function of the named values that gives a solver. The
-    result has a leading axis for each grid, in the order given. Points fitted in one chunk share
-    the reduction of the rows. `mesh` spreads the grid over devices.
+    result has a leading axis for each grid, in the order given. All share one reduction of the
+    rows. `mesh` spreads the grid over devices.
     """
     problem, arrays = _read_grids(problem, solver, grids)
     return _sweep(problem, solver, list(grids), arrays, mesh)
@@ -106,8 +106,10 @@ def _sweep(
     grids: list[Array],
     mesh: Mesh | None,
 ) -> Model:
+    solve = engine.solving(problem)
+
     def fit(solver: Solver) -> Model:
-        return engine.assemble(problem, *engine.solve_rows(problem, solver))
+        return engine.assemble(problem, *solve(solver))
 
     return _over_grid(fit, solver, dict(zip(names, grids, strict=True)), _footprint(problem), mesh)
 
@@ -155,9 +157,9 @@ def _select(
     folds: int,
 ) -> Selection:
     def point(solver: Solver) -> tuple[Model, Array]:
-        reduced, found = engine.solve_rows(problem, solver)
+        reduced, found = solve(solver)
         model = engine.assemble(problem, reduced, found)
-        if by not in _CHARGES:
+        if held_out is not None:
             return model, held_out(solver)
         floor = (rank_tolerance(reduced.rows.dtype) * column_norms(reduced.targets)) ** 2
         residual = jnp.maximum(reduced.squared_residuals(found.coefficients), floor)
@@ -165,7 +167,8 @@ def _select(
         return model, (reduced.rows * jnp.log(residual / reduced.rows) + charge).sum(keepdims=True)
 
     grids = dict(zip(names, arrays, strict=True))
-    held_out = _cross_validation(problem, by, folds)
+    solve = engine.solving(problem)
+    held_out = None if by in _CHARGES else _cross_validation(problem, by, folds)
     models, parts = _over_grid(point, solver, grids, folds * _footprint(problem))
     parts = jnp.where(models.ok[..., None] & ~jnp.isnan(parts), parts, jnp.inf)
     scores = parts.mean(axis=-1)
@@ -181,22 +184,18 @@ def _select(
 
 
 def _cross_validation(problem: Problem, by: str, folds: int) -> Callable[[Solver], Array]:
-    rows, columns = problem.features.shape
-    fold = (
-        problem.groups
-        if by == "runs"
-        else jnp.asarray(np.arange(rows) // problem.bundle * folds // (rows // problem.bundle))
-    )
+    slots = len(problem.features) // problem.bundle
+    units, unit = slots if problem.length is None else problem.length, jnp.arange(slots)
+    fold = problem.groups if by == "runs" else jnp.repeat(unit * folds // units, problem.bundle)
     held = (fold % folds == jnp.arange(folds)[:, None]).astype(problem.features.real.dtype)  # pyright: ignore
     shared = factors.basis(problem.table)
-    size = column_norms(shared.table[:, columns:])
+    size = column_norms(shared.table[:, problem.features.shape[1] :])
 
     def one_fold(solver: Solver, held: Array) -> Array:
         model = engine.assemble(
             problem, *engine.solve_rows(problem, solver, 1 - held, None, shared)
         )
         test = factors.member_factor(shared, held)
-        fitted = test[:, :columns] @ lay_out(model.coefficients, problem.targets, problem.places).T
-        return folds * squared((test[:, columns:] - fitted) / size).sum(axis=0).mean()
+        return folds * engine.relative_misfit(problem, test, model.coefficients, size)
 
     return lambda solver: jax.vmap(lambda held: one_fold(solver, held))(held)

@@ -1,5 +1,6 @@
 """Run models forward in time: one, an ensemble, or a batch of starts."""
 
+import math
 import warnings
 from typing import Any
 
@@ -12,11 +13,14 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy import limits
 from jsindy.data import named_columns, read_clock
-from jsindy.integration import Settings, advance, settings_for
+from jsindy.integration import BOUND, Settings, advance, settings_for
 from jsindy.model import Model
+from jsindy.padding import cut, fill, padded_length
 from jsindy.status import FitWarning, Status
 from jsindy.system import primed
 from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace, users_function
+
+_WORK_A_NUMBER = 100
 
 
 class Run(eqx.Module):
@@ -47,7 +51,7 @@ def simulate(
     solver: Any = None,
     rtol: ArrayLike | None = None,
     atol: ArrayLike | None = None,
-    bound: ArrayLike = 1e6,
+    bound: ArrayLike = BOUND,
     max_steps: int | None = None,
     adjoint: Any = None,
     mesh: Mesh | None = None,
@@ -83,12 +87,17 @@ def simulate(
         raise ValueError("The times must all increase, or all decrease.")
     shape = (*model.shape, *starts.shape[:-1], len(clock.times), starts.shape[-1])
     limits.check_numbers("The trajectories", "Ask for fewer times or members.", *shape)
-    settings = settings_for(model, len(clock.times), solver, rtol, atol, bound, max_steps, adjoint)
     system.check_inputs(u)
-    inputs = _read_inputs(u, system.inputs, len(clock.times))
-    run = _simulate(
-        model, starts, clock.times, namespace(clock).asarray(clock.origin), inputs, settings, mesh
-    )
+    count, times = len(clock.times), clock.times
+    inputs = _read_inputs(u, system.inputs, count)
+    work = _WORK_A_NUMBER * math.prod(shape) / count
+    if slots := padded_length(count, work, model, starts, times, inputs):
+        times = fill(times, slots, repeat=True)
+        inputs = fill(inputs, slots, repeat=True) if np.ndim(inputs) == 2 else inputs
+    settings = settings_for(model, len(times), solver, rtol, atol, bound, max_steps, adjoint)
+    origin = namespace(clock).asarray(clock.origin)
+    run = _simulate(model, starts, times, np.int32(count), origin, inputs, settings, mesh)
+    run = Run(cut(run.states, count, -2), run.status, cut(run.t, count))
     return announce_run(run, clock.origin)
 
 
@@ -125,6 +134,7 @@ def _simulate(
     model: Model,
     starts: Array,
     times: Array,
+    real: Array,
     origin: Array,
     u: Any,
     settings: Settings,
@@ -141,7 +151,7 @@ def _simulate(
 
     def one(index: Array) -> tuple[Array, Array]:
         member = jax.tree.map(lambda leaf: leaf[index // len(flat)], members)
-        return advance(member, flat[index % len(flat)], times, inputs, settings)
+        return advance(member, flat[index % len(flat)], times, inputs, settings, real)
 
     count = members.shape[0] * len(flat)
     if count == 1:

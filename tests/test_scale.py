@@ -12,6 +12,7 @@ from systems import lorenz, noisy
 import jsindy as js
 from jsindy import streaming
 
+KEY = jax.random.key(0)
 X, T = lorenz()
 X = noisy(X, 0.01)
 
@@ -73,3 +74,29 @@ def test_a_streamed_fit_equals_the_one_in_memory(tmp_path, monkeypatch):
     assert 0.5 < np.median(spreads[0] / spreads[1]) < 2
     with pytest.raises(ValueError, match="streaming"):
         js.fit(streamed)
+
+
+FLOW = js.Model.from_equations({"x": {"y": 1}, "y": {"x": -1}}, js.library.polynomial(1))
+BY_LENGTH = {
+    "fit": lambda x, t: js.fit(js.ode(x, t), js.STLSQ(0.5)),
+    "default fit": lambda x, t: js.fit(js.ode(x, t)),
+    "ensemble": lambda x, t: js.ensemble(js.ode(x, t), js.STLSQ(0.5), size=20, key=KEY),
+    "sweep": lambda x, t: js.sweep(js.ode(x, t), js.STLSQ, threshold=[0.1, 0.5]),
+    "select": lambda x, t: js.select(js.ode(x, t), js.STLSQ, threshold=[0.1, 0.5]).scores,
+    "discover": lambda x, t: js.discover(x, t, plan=js.Plan(js.library.polynomial(2), 3)),
+    "lstsq": lambda x, t: js.lstsq(x, t).coefficients,
+    "simulate": lambda x, t: js.simulate(FLOW, x[0, :2], t).states,
+}
+
+
+@pytest.mark.parametrize("name", BY_LENGTH)
+def test_similar_lengths_share_code_and_padding_changes_nothing(name, compilations):
+    work, (x, t) = BY_LENGTH[name], lorenz(1001, 0.01)
+    x = noisy(x, 0.02)
+    work(x[:999], t[:999])
+    compilations.clear()
+    results = [work(x[:n], t[:n]) for n in (968, 967, 966)]
+    assert compilations == []
+    unpadded = jax.jit(lambda x: work(x, t[:966]))(x[:966])
+    for ours, theirs in zip(*map(jax.tree.leaves, (results[-1], unpadded)), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-7)

@@ -1,21 +1,29 @@
 """The samples behind differenced rows, as pytrees, so that a fit can start again from them."""
 
-import equinox as eqx
+import dataclasses
+
+import jax
 import numpy as np
 
 from jsindy.data.grids import Grid
 from jsindy.data.record import Record, Segment
 from jsindy.tracing import HostArray, concrete, namespace
 
+_STATIC = {"static": True}
 
-class Samples(eqx.Module):
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Samples:
     """A record's segments, end to end."""
 
     x: HostArray
     t: HostArray
     u: HostArray
-    layout: tuple[tuple[int, int], ...] = eqx.field(static=True)  # each one's length and run
-    blank: Record = eqx.field(static=True)
+    layout: tuple[tuple[int, int], ...] = dataclasses.field(
+        metadata=_STATIC
+    )  # each one's length and run
+    blank: Record = dataclasses.field(metadata=_STATIC)
 
     @staticmethod
     def of(record: Record) -> "Samples":
@@ -36,12 +44,14 @@ class Samples(eqx.Module):
         return self.blank._replace(segments=tuple(segments))
 
 
-class GridSamples(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class GridSamples:
     """A grid's values. Its points are static, since the weak form's shapes depend on them."""
 
     values: HostArray
-    points: tuple[bytes, ...] = eqx.field(static=True)
-    blank: Grid = eqx.field(static=True)
+    points: tuple[bytes, ...] = dataclasses.field(metadata=_STATIC)
+    blank: Grid = dataclasses.field(metadata=_STATIC)
 
     @staticmethod
     def of(grid: Grid) -> "GridSamples":

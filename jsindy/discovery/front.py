@@ -20,6 +20,7 @@ from jsindy.forms.strong import steps_only
 from jsindy.forms.weak import long_enough, weak_problem
 from jsindy.library import Library, LibraryLike, as_library, polynomial
 from jsindy.model import Model
+from jsindy.padding import cut, padded_length
 from jsindy.solvers import BestSubset
 from jsindy.status import FitWarning, Status, usable
 from jsindy.text import number
@@ -122,16 +123,7 @@ def _discover(
     system = describe_system(record, chosen, "map" if discrete else "ode", order)
     problem = weak_problem(record, system, cell)
     check_counts(problem, BestSubset())
-    starts = np.cumsum([0, *record.lengths])
-    rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
-    model, found = _solve(problem, None, rows, int(starts[-1]))
-    if (
-        _doubtful(model)
-        and (rival := running_model(found, record, problem.observations.cell)) is not None
-    ):
-        model, _ = _solve(
-            problem, found._replace(model=rival, refuted=np.True_), rows, int(starts[-1])
-        )
+    model = _reported(problem, record)
     if library is None and concrete(model):
         used = np.ravel(np.asarray(model.support).any(axis=0))
         degree = max(
@@ -153,6 +145,20 @@ def _widest_polynomials(record: Record, order: int) -> Library:
         if math.comb(variables + degree, degree) <= min(samples / degree, _MOST_TERMS)
     ]
     return polynomial(max([1, *fitting]))
+
+
+def _reported(problem: WeakProblem, record: Record) -> Model:
+    starts = np.cumsum([0, *record.lengths])
+    rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
+    problem, given = problem.for_whitening(), int(starts[-1])
+    total = padded_length(given, 1, problem) or given
+    rows = np.pad(rows, (0, len(problem.observations.x) - len(rows)), constant_values=total)
+    model, found = _solve(problem, None, rows, total)
+    rival = running_model(found, record, problem.observations.cell) if _doubtful(model) else None
+    if rival is not None:
+        model, _ = _solve(problem, found._replace(model=rival, refuted=np.True_), rows, total)
+    tables = {name: cut(getattr(model.report, name), given) for name in ("states", "outliers")}
+    return model.replace(report=dataclasses.replace(model.report, **tables))
 
 
 @compiled
@@ -177,12 +183,12 @@ def _shortened(model: Model, library: Library) -> Model:
     """The same model over the leading terms of its library. The report keeps them all."""
     system = dataclasses.replace(model.system, terms=library.bind(model.system.terms.variables))
 
-    def cut(table: Array) -> Array:
+    def leading(table: Array) -> Array:
         return jax.device_put(np.asarray(table)[:, : len(system.terms)])
 
     return model.replace(
-        coefficients=cut(model.coefficients),
-        standard_errors=cut(model.standard_errors),  # pyright: ignore
+        coefficients=leading(model.coefficients),
+        standard_errors=leading(model.standard_errors),  # pyright: ignore
         system=system,
     )
 

@@ -1,5 +1,6 @@
 """A record's noisy samples with the operators that tie them to a model: what whitening needs."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -14,11 +15,14 @@ from jsindy.forms.operators import Smoother, Windows
 from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
 from jsindy.noise import find_outliers, record_noise, resolving_lag
+from jsindy.padding import fill, padded_length
 from jsindy.system import System
 from jsindy.tracing import concrete, namespace
 
 _ENOUGH_CELLS = 400  # more only where the motion needs them
 _FINE = 3
+_NOISE_FLOOR = 1e-4  # of each state's spread: under it, quadrature error would pass for terms
+_WORK_A_SAMPLE = 100
 _VERY_NOISY = 0.13  # of the spread: from here the path must be cleaned, at the price of more rows
 
 
@@ -31,9 +35,13 @@ class Observations(eqx.Module):
         aside: Which values are stand-ins.
         doubt: The stand-ins' error, as a standard deviation; zero elsewhere.
         noise: Each state's noise, from its differences.
+        floor: The least noise worth assuming: what quadrature and round-off add.
         windows: The test functions; for a map, the steps.
         smoother: None for a map.
         rates: 1 over the time between each sample's neighbours; 0 at a segment's ends.
+        samples: How many samples are real. The rest repeat the last.
+        rows: How many of the windows' rows are real. The rest are zeros.
+        segments: How many segments there are.
         cell: The samples between knots.
     """
 
@@ -42,15 +50,42 @@ class Observations(eqx.Module):
     aside: Bool[Array, "samples states"]
     doubt: Float[Array, "samples states"]
     noise: Float[Array, " states"]
+    floor: Float[Array, " states"]
     windows: Windows
     smoother: Smoother | None
     rates: Float[Array, " samples"]
     groups: Int[Array, " rows"] | None
+    samples: Int[Array, ""]
+    rows: Int[Array, ""]
+    segments: int = eqx.field(static=True)
     cell: int = eqx.field(static=True)
+
+    @property
+    def real(self) -> Bool[Array, "samples 1"]:
+        return (jnp.arange(len(self.x)) < self.samples)[:, None]
+
+    def most_splines(self, cell: int) -> int:
+        """As many as these samples can hold, however they are cut into segments."""
+        return len(self.x) // cell + self.segments * (len(self.windows.weights) + 2)
+
+    def padded(self) -> "Observations":
+        """On a rounded number of samples, where that saves compiling."""
+        slots = padded_length(len(self.x), _WORK_A_SAMPLE * self.x.shape[1] ** 3, self)
+        if slots is None:
+            return self
+        tables = {name: fill(getattr(self, name), slots, repeat=True) for name in ("x", "u")}
+        tables |= {name: fill(getattr(self, name), slots) for name in ("aside", "doubt", "rates")}
+        longer = dataclasses.replace(self, **tables)
+        rows, smoother = longer.most_splines(self.cell), self.smoother
+        if smoother is not None:
+            splines = longer.most_splines(_knots(self.cell)) + smoother.values.shape[2]
+            smoother = smoother.filled(slots, splines)
+        windows, groups = self.windows.filled(rows, self.cell), fill(self.groups, rows)
+        return dataclasses.replace(longer, windows=windows, smoother=smoother, groups=groups)
 
     def variables(self, x: Inexact[Array, "samples states"]) -> Inexact[Array, "samples variables"]:
         """The library's variables along a smooth path through these states."""
-        return jnp.hstack([x if self.smoother is None else self.smoother(x), self.u])
+        return jnp.hstack([x if self.smoother is None else self.smoother(x, self.real), self.u])
 
     def left_side(self, windows: Windows, x: Inexact[Array, "samples states"]) -> Array:
         """The rows' targets. An offset has no derivative, but would cost float32 its digits."""
@@ -117,6 +152,13 @@ def _choose_cell(record: Record, x: Any, u: Any, noise: Any, terms: int) -> int:
     return cell - 1 if cell == _FINE and noisy else cell
 
 
+def _noise_floor(x: Any, dtype: Any) -> Any:
+    xp = namespace(x)
+    peak = xp.abs(x).max(axis=0)
+    peak = xp.where(peak > 0, peak, 1)
+    return peak * xp.maximum(_NOISE_FLOOR * (x / peak).std(axis=0), 4 * np.finfo(dtype).eps)
+
+
 def observe(record: Record, system: System, cell: int | None) -> Observations:
     segments, real = record.segments, np.finfo(record.dtype).dtype
     noise = record_noise(record)
@@ -149,9 +191,13 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         aside,
         xp.where(aside, 3 * (scatter + noise), 0).astype(real),
         noise.astype(real),
+        _noise_floor(x, real).astype(real),
         windows,
         smoother,
         rates,  # pyright: ignore
         run_groups(record, counts)[0],  # pyright: ignore
+        np.int32(len(x)),  # pyright: ignore
+        np.int32(windows.count),  # pyright: ignore
+        len(segments),
         cell,
     )

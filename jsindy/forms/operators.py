@@ -6,10 +6,11 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.sparse.linalg import cg
-from jaxtyping import Array, Float, Inexact, Int
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy.forms.splines import Bands
 from jsindy.linalg import peaks
+from jsindy.padding import fill
 
 
 class Windows(eqx.Module):
@@ -39,6 +40,12 @@ class Windows(eqx.Module):
         places = (before + shifts)[None, ..., None] + np.arange(width)
         np.put_along_axis(weights, places, values[:, rows] * real[..., None], axis=-1)
         return Windows(first[rows[:, size]].astype(np.int32), weights[..., before:], count)  # pyright: ignore
+
+    def filled(self, count: int, cell: int) -> "Windows":
+        """With `count` rows, and a span that does not depend on the length of the last cell."""
+        blocks, (orders, *_, span) = -(-count // self.size), self.weights.shape
+        weights = fill(self.weights, max(span, (self.size + orders + 1) * cell + cell // 2 + 7), 3)
+        return Windows(fill(self.first, blocks, repeat=True), fill(weights, blocks, 1), count)
 
     @property
     def size(self) -> int:
@@ -72,11 +79,18 @@ class Smoother(eqx.Module):
             gram[:, width - 1 + j - i] += np.bincount(first + i, products, len(gram))
         return Smoother(first.astype(np.int32), values.astype(dtype), gram.astype(dtype))  # pyright: ignore
 
-    def __call__(self, x: Inexact[Array, "samples d"]) -> Inexact[Array, "samples derivatives*d"]:
-        """The spline and its derivatives at the samples, side by side."""
+    def filled(self, samples: int, splines: int) -> "Smoother":
+        """With the last sample repeated, and splines that no sample reaches."""
+        first, values = fill(self.first, samples, repeat=True), self.values
+        return Smoother(first, fill(values, samples, 1, repeat=True), fill(self.gram, splines))
+
+    def __call__(
+        self, x: Inexact[Array, "samples d"], real: Bool[Array, "samples 1"]
+    ) -> Inexact[Array, "samples derivatives*d"]:
+        """The spline through the `real` samples and its derivatives, side by side."""
         width, mean = self.values.shape[2], x.mean(axis=0)
         rows, scale = self.first[:, None] + jnp.arange(width), peaks(x - mean)
-        parts = self.values[0, :, :, None] * ((x - mean) / scale)[:, None]
+        parts = self.values[0, :, :, None] * ((x - mean) / scale * real)[:, None]
         moments = jnp.zeros((len(self.gram), x.shape[1]), x.dtype).at[rows].add(parts)
         near = jnp.arange(len(self.gram))[:, None] + jnp.arange(1 - width, width)
         diagonal = self.gram[:, width - 1, None]

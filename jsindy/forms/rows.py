@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -12,6 +13,7 @@ from jsindy.data import Record
 from jsindy.data.sources import Samples
 from jsindy.library import LibraryLike, Terms, as_library, polynomial
 from jsindy.linalg import peaks
+from jsindy.padding import cut, fill, padded_length
 from jsindy.problem import Problem
 from jsindy.status import FitError
 from jsindy.system import System, primed
@@ -58,10 +60,16 @@ def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
         )
 
 
+def evaluate(terms: Terms, values: HostArray, *others: HostArray) -> tuple[Any, ...]:
+    """The features, the variables' sizes, and the other arrays on the device."""
+    slots = padded_length(len(values), 10 * len(terms), values)
+    features, sizes = _evaluate(terms, fill(values, slots, repeat=True) if slots else values)
+    return cut(features, len(values)), sizes, *jax.device_put(others)
+
+
 @compiled
-def evaluate(terms: Terms, values: Array, *others: Array | None) -> tuple[Any, ...]:
-    """The features and the variables' sizes. The other arrays reach the device in the same call."""
-    return terms(values), peaks(values), *others
+def _evaluate(terms: Terms, values: Array) -> tuple[Array, Array]:
+    return terms(values), peaks(values)
 
 
 def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None, int]:

@@ -13,9 +13,10 @@ from jsindy.forms.operators import Windows
 from jsindy.forms.rows import check_inputs_are_free, describe_system, run_groups
 from jsindy.library import LibraryLike, Terms
 from jsindy.linalg import peaks
+from jsindy.padding import cut
 from jsindy.problem import Problem
 from jsindy.system import System
-from jsindy.tracing import compiled
+from jsindy.tracing import compiled, concrete
 
 _WIDER = 4  # Unwhitened rows must average the noise away themselves.
 
@@ -24,6 +25,13 @@ class WeakProblem(Problem):
     """Weak rows, with the samples behind them so that they can be whitened."""
 
     observations: Observations = eqx.field(kw_only=True)
+
+    def for_whitening(self) -> "WeakProblem":
+        """With its samples and rows padded, where that saves compiling."""
+        seen = self.observations.padded() if concrete(self) else self.observations
+        if seen is self.observations:
+            return self
+        return self.filled(seen.windows.count).replace(observations=seen)
 
 
 def weak(
@@ -67,15 +75,19 @@ def weak_problem(record: Record, system: System, cell: int | None) -> WeakProble
         raise ValueError(f"cell is a number of samples, from 1 up, not {cell}.")
     seen = observe(record, system, cell and int(cell))
     check_inputs_are_free(record, seen.noise if system.kind == "ode" else 0.0)
-    windows, groups = seen.windows, seen.groups
+    windows, groups, cell = seen.windows, seen.groups, seen.cell
     width = min(_WIDER * seen.cell, len(seen.x) // max(30, 4 * len(system.terms)))
     counts = row_counts(record, max(width, seen.cell), system.order)
     if system.kind == "ode" and width > seen.cell:
         windows, groups = weak_windows(record, width, system.order), run_groups(record, counts)[0]
-    features, targets, magnitudes = _rows(system.terms, seen, windows, system.order)
+        cell = width
+    longer, count = seen.padded(), windows.count
+    if longer is not seen:
+        windows = windows.filled(longer.most_splines(cell), cell)
+    features, targets, magnitudes = _rows(system.terms, longer, windows, system.order)
     return WeakProblem(
-        features,
-        targets,
+        cut(features, count),
+        cut(targets, count),
         system,
         groups=groups,  # pyright: ignore
         runs=run_groups(record, counts)[1],

@@ -36,7 +36,8 @@ def whiten(problem: Problem) -> Problem:
     if problem.weights is None and isinstance(problem, WeakFieldProblem):
         return estimate_field(problem).whitened
     if problem.weights is None and isinstance(problem, WeakProblem):
-        return _whitened(problem)
+        rows = problem.observations.windows.count * len(problem.system.states)
+        return _whitened(problem.for_whitening()).first_rows(rows)
     return priced(problem.replace(source=None))
 
 

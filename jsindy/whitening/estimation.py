@@ -72,8 +72,10 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
     problem, system = fixed.problem, fixed.problem.system
     table, groups = table.reshape(-1, table.shape[-1]), problem.observations.groups
     triangle = factor(table)
-    variance = squared(triangle[-1, -1]) / max(1, len(table) - table.shape[1] + 1)
-    prices = pricing.whitened_prices(system, triangle, len(table), variance, state.excess)
+    length = problem.observations.rows * len(system.states)
+    rows = length.astype(fixed.unit.dtype)
+    variance = squared(triangle[-1, -1]) / jnp.maximum(1, rows - table.shape[1] + 1)
+    prices = pricing.whitened_prices(system, triangle, rows, variance, state.excess)
     degree = np.broadcast_to(pricing.degrees(system), system.shape)
     nested = jnp.asarray([degree <= k for k in np.unique([0, *degree[0]])[-4:]])
     nested = jnp.where(state.steady, state.coefficients != 0, nested)
@@ -88,7 +90,8 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
         prices=jnp.where(state.selecting, prices, pricing.TOKEN_PRICE),
         starts=jnp.concatenate([(state.coefficients != 0)[None], nested]) | ~state.selecting,
         places=fixed.places,
-        samples=len(problem.observations.x),
+        samples=problem.observations.samples,
+        length=length,
     )
     return whitened, triangle, variance
 
@@ -109,12 +112,12 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     padded = jnp.pad(residual, ((0, len(white.table) - rows), (0, 0)))
     push, pull = back_to_samples(fixed, white, padded)
 
-    spare = 1 - reduced.cast((coefficients != 0).sum()) / residual.size
+    spare = 1 - reduced.cast((coefficients != 0).sum()) / reduced.rows
     updated, process = variances.update(seen, state.variances, push, pull, spare)
     adapting = ~state.selecting & (state.round > 0) & (state.round < _MOST_DENSE_ROUNDS)
     adapting &= ~variances.close(updated, state.variances)
     selecting = ~adapting & (state.round > 0)
-    excess = pricing.excess(whitened, reduced, residual, seen.windows, state.variables)
+    excess = pricing.excess(whitened, reduced, residual, seen, state.variables)
     errors = model.standard_errors * jnp.sqrt(excess.inflation)  # pyright: ignore
     noise = unit * jnp.sqrt(state.variances.noise * variance)
     kept = jax.tree.map(lambda new, old: jnp.where(adapting, new, old), updated, state.variances)

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from jsindy import engine, lapack
-from jsindy.forms.operators import Windows
+from jsindy.forms.observations import Observations
 from jsindy.linalg import column_norms, peaks, rank_tolerance, squared
 from jsindy.problem import Problem
 from jsindy.reduced import Reduced
@@ -39,7 +39,7 @@ def degrees(system: System) -> np.ndarray:
 
 
 def whitened_prices(
-    system: System, triangle: Array, rows: int, variance: Array, excess: Excess
+    system: System, triangle: Array, rows: Array, variance: Array, excess: Excess
 ) -> Float[Array, "equations terms"]:
     """What each term must take off the χ² of whitened rows.
 
@@ -54,40 +54,44 @@ def whitened_prices(
     penalty = jnp.asarray(2 * np.log(peers) + 6 * (degree - 1), scale.dtype)
     penalty += 1.6 * jnp.log(jnp.maximum(signal / 2.3e4, 1))
     # With few rows to spare, the fit on all terms understates the noise.
-    penalty *= rows / max(rows - 2 * len(triangle), rows / 3)
+    penalty *= rows / jnp.maximum(rows - 2 * len(triangle), rows / 3)
     return penalty * scale * excess.inflation + excess.model_error[:, None] * (degree**2).astype(
         scale.dtype
     )
 
 
 def excess(
-    whitened: Problem, reduced: Reduced, residuals: Array, windows: Windows, variables: Array
+    whitened: Problem, reduced: Reduced, residuals: Array, seen: Observations, variables: Array
 ) -> Excess:
-    places = windows.apply(0, variables)[: len(residuals)]
+    places = seen.windows.apply(0, variables)[: len(residuals)]
     return Excess(
-        _inflation(whitened, reduced, residuals), _model_error(residuals, places, 2 * windows.size)
+        _inflation(whitened, reduced, residuals, seen.rows),
+        _model_error(residuals, places, seen.rows, 2 * seen.windows.size),
     )
 
 
-def _inflation(whitened: Problem, reduced: Reduced, residuals: Array) -> Float[Array, ""]:
+def _inflation(
+    whitened: Problem, reduced: Reduced, residuals: Array, rows: Array
+) -> Float[Array, ""]:
     """By how much the terms' χ² exceed those of independent rows of one variance.
 
     It is the sandwich estimate over stretches of time, averaged over the terms' directions.
     """
-    columns, stretches = reduced.features.shape[1], min(_STRETCHES, len(residuals) // 3 + 1)
+    columns, stretches = reduced.features.shape[1], jnp.minimum(_STRETCHES, rows // 3 + 1)
     scores = whitened.features.conj() * residuals.reshape(-1, 1) / column_norms(whitened.features)
-    scores = jnp.pad(scores, ((0, -len(scores) % stretches), (0, 0)))
-    scores = scores.reshape(stretches, -1, columns).sum(axis=1)
+    stretch = jnp.arange(len(scores)) // -(-rows * residuals.shape[1] // stretches)
+    scores = (stretch == jnp.arange(_STRETCHES)[:, None]).astype(scores.dtype) @ scores
     upper = reduced.features[:columns] / reduced.scale
     sound = jnp.abs(jnp.diagonal(upper)) > 10 * rank_tolerance(upper.dtype)
     upper = jnp.where(sound[:, None] & sound, upper, jnp.eye(columns, dtype=upper.dtype))
     spread = squared(lapack.solve_lower(upper.conj().T, scores.T * sound[:, None])).sum()
-    return jnp.fmax(spread / (sound.sum() * squared(residuals).mean()), 1)
+    return jnp.fmax(spread * reduced.rows / (sound.sum() * squared(residuals).sum()), 1)
 
 
 def _model_error(
     residuals: Inexact[Array, "rows targets"],
     states: Inexact[Array, "rows coordinates"],
+    rows: Array,
     apart: int,
 ) -> Float[Array, " targets"]:
     """How much of the squared residual is a function of the state, and so model error.
@@ -96,20 +100,26 @@ def _model_error(
     does not. So this correlates each residual with that of the nearest state at least `apart`
     rows away, and counts what is beyond chance.
     """
-    rows = len(residuals)
-    asked, known = (
-        np.linspace(0, rows - 1, min(rows, n)).astype(int) for n in (_QUERIES, _CANDIDATES)
-    )
-    points = states - states.mean(axis=0)
+
+    def spread_out(most: int) -> tuple[Array, Array]:
+        """Evenly spaced rows, and which of them count."""
+        places, count = jnp.arange(min(len(residuals), most)), jnp.minimum(rows, most)
+        stride = (rows - 1).astype(real) / jnp.maximum(count - 1, 1).astype(real)
+        return jnp.minimum((places * stride).astype(int), rows - 1), (places < count)[:, None]
+
+    real = residuals.real.dtype
+    (asked, counted), (known, _) = spread_out(_QUERIES), spread_out(_CANDIDATES)
+    used = (jnp.arange(len(states)) < rows)[:, None]
+    points = (states - states.mean(axis=0, where=used)) * used
     points /= peaks(points)
     distance = (
         squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
     )
-    far = jnp.abs(jnp.asarray(asked)[:, None] - known) >= min(apart, rows // 3)
-    nearest = jnp.asarray(known)[jnp.where(far, distance, jnp.inf).argmin(axis=1)]
+    far = jnp.abs(asked[:, None] - known) >= jnp.minimum(apart, rows // 3)
+    nearest = known[jnp.where(far, distance, jnp.inf).argmin(axis=1)]
     products = (residuals[asked].conj() * residuals[nearest]).real
-    beyond_chance = products.mean(axis=0) - 3 * products.std(axis=0) / len(asked) ** 0.5
-    return rows * jnp.maximum(beyond_chance, 0)
+    chance = 3 * products.std(axis=0, where=counted) / counted.sum().astype(real) ** 0.5
+    return rows.astype(real) * jnp.maximum(products.mean(axis=0, where=counted) - chance, 0)
 
 
 def _truncation_error(rates: Array) -> Array:

@@ -107,21 +107,24 @@ class Report(eqx.Module):
         return ", ".join(f"{word} {name(place)}" for word, place in changes if place >= 0)
 
 
-def _dependency(states: Array, noise: Array) -> Array:
+def _dependency(states: Array, real: Array, noise: Array) -> Array:
     """A direction in which the states move less than their noise, and far less than in others."""
-    mean = states.mean(axis=0)
-    _, sizes, directions = lapack.svd(factor((states - mean) / noise))
+    mean = states.mean(axis=0, where=real)
+    _, sizes, directions = lapack.svd(factor((states - mean) / noise * real))
     direction = directions[-1].conj()
     weights = jnp.where(jnp.abs(direction) > 0.02, direction / noise, 0)
     weights /= weights[(weights != 0).argmax()]
-    flat = (sizes[-1] < len(states) ** 0.5) & (sizes[-1] < 0.05 * sizes[0])
+    flat = (sizes[-1] ** 2 < real.sum()) & (sizes[-1] < 0.05 * sizes[0])
     return jnp.where(flat, jnp.append(weights, -mean @ weights), 0)
 
 
 def make_report(
     problem: WeakProblem, found: Estimate, rows: Array, total: int
 ) -> tuple[Report, Array]:
-    """The report, and the status in its light. `rows` places the samples among `total` rows."""
+    """The report, and the status in its light. `rows` places the samples among `total` rows.
+
+    A place past the end is dropped.
+    """
     model, reduced, seen = found.model, found.reduced, problem.observations
     support = lay_out(model.support, reduced.targets, reduced.places)[0]
     table = moves(
@@ -138,7 +141,7 @@ def make_report(
     left = jnp.linalg.norm(problem.residuals(model.coefficients) / found.unit, axis=0)
     unexplained = jnp.nan_to_num(left / jnp.linalg.norm(problem.targets / found.unit, axis=0))
     unexplained = jnp.where(model.support.any(axis=1), unexplained, 0).max()
-    dependency = _dependency(states, found.unit)
+    dependency = _dependency(states, seen.real, found.unit)
     lacking = (
         (found.misfit > MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
     )

@@ -13,7 +13,7 @@ from jsindy.forms.operators import Windows
 from jsindy.linalg import column_norms
 from jsindy.solvers.greedy import forward_order
 from jsindy.whitening import linearisation
-from jsindy.whitening.variances import PROBES, Variances, least_noise
+from jsindy.whitening.variances import PROBES, Variances
 
 _MOST_COLUMNS, _LEAST_PER_EQUATION = 320, 16
 
@@ -54,7 +54,7 @@ def frame(problem: WeakProblem) -> Frame:
     length = column_norms(own.reshape(-1, own.shape[-1]).T).reshape(own.shape[:2])
     lengths = jnp.concatenate([jnp.roll(length, 1, axis=0), length], axis=1)
     windows = Windows(windows.first, windows.weights / lengths[..., None], windows.count)
-    return Frame(problem, windows, least_noise(seen.x, seen.noise), _candidates(problem))
+    return Frame(problem, windows, jnp.maximum(seen.floor, seen.noise), _candidates(problem))
 
 
 def _signs(shape: tuple[int, ...], stream: int, like: Array) -> Array:
@@ -90,7 +90,7 @@ def whitened_rows(
     noise = [((x - path) / unit)[..., None], deviations[..., None] * _signs(x.shape, 0, x)]
     moved = linearisation.propagate(windows, gains, jnp.concatenate(noise, axis=2))
     target = seen.left_side(windows, path)[..., None] / unit[:, None] + moved[..., :1]
-    kicks = _signs(moved.shape[:2], 1, x).at[windows.count :].set(0)
+    kicks = _signs(moved.shape[:2], 1, x) * (jnp.arange(len(moved)) < seen.rows)[:, None, None]
     probes = moved[..., 1:] + jnp.sqrt(variances.local)[..., None] * kicks
 
     places = jnp.arange(states * terms) if places is None else places

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from jsindy.forms.observations import Observations
-from jsindy.linalg import column_norms, peaks, squared
+from jsindy.linalg import squared
 
-_NOISE_FLOOR = 1e-4  # of each state's spread: under it, quadrature error would pass for terms
 PROBES = 3
 _STRIDE = 30.0  # the most that a variance falls by in one step
 _CHANCE = 3.0  # standard deviations within which a variance is left as it is
@@ -25,14 +24,6 @@ class Variances(NamedTuple):
     @property
     def slack(self) -> Float[Array, "rows equations"]:
         return self.process + self.local
-
-
-def least_noise(x: Array, noise: ArrayLike) -> Float[Array, " states"]:
-    """The noise, but no less than quadrature and round-off add."""
-    centred = x - x.mean(axis=0)
-    spread = column_norms(centred) / len(x) ** 0.5 * (centred != 0).any(axis=0)
-    floor = jnp.maximum(_NOISE_FLOOR * spread, 4 * jnp.finfo(x.dtype).eps * peaks(x))
-    return jnp.maximum(floor, noise)
 
 
 def _least_slack(seen: Observations) -> float:
@@ -61,6 +52,7 @@ def update(
         pull: C⁻¹r at each row.
         spare: The share of the residual's freedom that the fit left.
     """
+    rows = observed.rows.astype(spare.dtype)
     sums = jnp.stack([squared(push).sum(axis=0), squared(pull).sum(axis=0)])
     by_noise, by_process = (
         sums[..., 1 : PROBES + 1].mean(axis=2),
@@ -70,7 +62,7 @@ def update(
     seen, noise, process = (
         part / expected for part in (sums[..., 0] / spare, by_noise, by_process)
     )
-    normal = (jnp.abs(jnp.log(seen)) < _CHANCE * (2 / len(pull)) ** 0.5).all(axis=0)
+    normal = (jnp.abs(jnp.log(seen)) < _CHANCE * (2 / rows) ** 0.5).all(axis=0)
 
     joint = (seen[1] * noise[0] - seen[0] * noise[1]) / (
         process[1] * noise[0] - process[0] * noise[1]
@@ -79,8 +71,8 @@ def update(
     joint = jnp.clip(jnp.nan_to_num(joint), least, jnp.maximum(least, seen[1] / process[1]))
     growth = jnp.maximum((seen[0] - joint * process[0]) / noise[0], 1 / _STRIDE)
 
-    floor = (least_noise(observed.x, 0) / least_noise(observed.x, observed.noise)) ** 2
-    typical = expected[1] / len(pull)
+    floor = (observed.floor / jnp.maximum(observed.floor, observed.noise)) ** 2
+    typical = expected[1] / rows
     wild = squared(pull[..., 0]) / (_WILD**2 * typical * jnp.maximum(seen[1], 1))
     new = Variances(
         jnp.where(normal, old.noise, jnp.maximum(old.noise * growth, floor)),
