@@ -108,7 +108,8 @@ def advance(
         out_of_steps = False
     else:
         sampled = isinstance(inputs, jax.Array) and inputs.ndim == 2
-        states, out_of_steps = _integrate(
+        integrate = _integrate_complex if jnp.iscomplexobj(start) else _integrate
+        states, out_of_steps = integrate(
             field, model.system.terms, start, times, size, limit, sampled, settings
         )
     inside = (jnp.abs(states) <= limit).all(axis=1)
@@ -126,6 +127,27 @@ def _switches(program: Any) -> bool:
     return re.search(r"= (sign|floor|ceil|round|lt|le|gt|ge)\b", str(program)) is not None
 
 
+def _integrate_complex(
+    field: Callable[[Array, Array, Any], Array],
+    terms: Terms,
+    start: Array,
+    times: Array,
+    size: Array,
+    limit: Array,
+    *rest: Any,
+) -> tuple[Array, Array]:
+    """As real and imaginary parts, since diffrax does not vouch for complex states."""
+
+    def parts(state: Array) -> Array:
+        return jnp.stack([state.real, state.imag])
+
+    def split_field(time: Array, state: Array, args: Any) -> Array:
+        return parts(field(time, lax.complex(*state), args))
+
+    states, out_of_steps = _integrate(split_field, terms, parts(start), times, size, limit, *rest)
+    return lax.complex(states[:, 0], states[:, 1]), out_of_steps
+
+
 def _integrate(
     field: Callable[[Array, Array, Any], Array],
     terms: Terms,
@@ -138,6 +160,8 @@ def _integrate(
 ) -> tuple[Array, Array]:
     import diffrax  # It takes most of a second, which a fit should not pay.
 
+    from jsindy.stepping import Tsit5
+
     rtol = settings.rtol.astype(size.dtype)
     atol = rtol * size / 100 if settings.atol is None else settings.atol.astype(size.dtype)
     # Where a term jumps, as friction does, error control alone would shrink the step for ever.
@@ -149,7 +173,7 @@ def _integrate(
         controller = diffrax.ClipStepSizeController(controller, step_ts=times)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(field),  # pyright: ignore
-        settings.solver or diffrax.Tsit5(),
+        settings.solver or (diffrax.Tsit5() if jax.default_backend() == "cpu" else Tsit5()),
         times[0],
         times[-1],
         None,

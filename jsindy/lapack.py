@@ -23,12 +23,16 @@ _AFFECTED = jaxlib.version.__version_info__ < (0, 11)
 
 
 def _in_pieces(function: Callable[..., Any], weight: int = 1) -> Callable[..., Any]:
-    """`function` of matrices, as it is but for how `vmap` runs it."""
+    """`function` of matrices, as it is but for how `vmap` runs it.
+
+    `weight` bounds jaxlib's estimate of its work, over rows × columns × the smaller of them.
+    """
 
     @custom_vmap
     def stacked(*stacks: Array) -> Any:
         _, rows, columns = stacks[-1].shape
         work = weight * rows * columns * min(stacks[0].shape[1:])
+        work *= 3 if jnp.iscomplexobj(stacks[0]) else 1
         if len(stacks[0]) == 1:
             return jax.tree.map(lambda leaf: leaf[None], function(*(stack[0] for stack in stacks)))
         return chunked_map(lambda each: function(*each), stacks, max(1, _INLINE_WORK // work))
@@ -51,8 +55,8 @@ def _in_pieces(function: Callable[..., Any], weight: int = 1) -> Callable[..., A
     )
 
 
-qr = _in_pieces(lambda a: tuple(jnp.linalg.qr(a)))
-qr_upper = _in_pieces(functools.partial(jnp.linalg.qr, mode="r"))
+qr = _in_pieces(lambda a: tuple(jnp.linalg.qr(a)), weight=2)
+qr_upper = _in_pieces(functools.partial(jnp.linalg.qr, mode="r"), weight=2)
 svd = _in_pieces(lambda a: tuple(jnp.linalg.svd(a, full_matrices=False)), weight=20)
 pinv = _in_pieces(jnp.linalg.pinv, weight=20)
 cholesky = _in_pieces(functools.partial(lax.linalg.cholesky, symmetrize_input=False))

@@ -10,11 +10,12 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 from jsindy.data.sources import GridSamples, Samples
 from jsindy.padding import cut, fill, padded_length
 from jsindy.system import System
+from jsindy.tracing import Module
 
 _BY_ROW = ("features", "targets", "weights", "groups")
 
 
-class Problem(eqx.Module):
+class Problem(Module):
     """Rows for `features @ coefficients.T ≈ targets`, and what they mean.
 
     Where rows couple the equations, as after whitening, there is one target, and a column for

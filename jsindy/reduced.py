@@ -12,9 +12,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 from jsindy.linalg import column_norms, squared
 from jsindy.problem import Problem, lay_out
 from jsindy.system import dense
+from jsindy.tracing import Module
 
 
-class Reduced(eqx.Module):
+class Reduced(Module):
     """A few rows with the same sums of squares and products as all of a problem's rows.
 
     Solve it as you would the whole problem: ‖features @ ξ − target‖ is the same for every ξ.

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array
 
 from jsindy import progress
@@ -16,18 +17,36 @@ from jsindy.factors import factor
 from jsindy.forms import ode
 from jsindy.library import LibraryLike, as_library, polynomial
 from jsindy.problem import Problem
-from jsindy.tracing import compiled
+from jsindy.tracing import chunked_map, compiled, spread_over
 
 _MOST_BLOCKS, _BLOCKS_A_PIECE, _MOST_NUMBERS = 2048, 256, 2**24
 
 
 @compiled
-def _blocks(problem: Problem, count: int) -> tuple[Array, Array]:
+def _blocks(problem: Problem, count: int, mesh: Mesh | None) -> tuple[Array, Array]:
     """The factors of `count` blocks of consecutive rows, and how many rows each holds."""
     table, used = problem.table, problem.row_weights != 0
     extra = -len(table) % count
     table = jnp.pad(table, ((0, extra), (0, 0))).reshape(count, -1, table.shape[1])
-    return jax.vmap(factor)(table), jnp.pad(used, (0, extra)).reshape(count, -1).sum(axis=1)
+    used = jnp.pad(used, (0, extra)).reshape(count, -1)
+    return chunked_map(lambda block: (factor(block[0]), block[1].sum()), (table, used), count, mesh)
+
+
+def _rows_of(piece: Problem, mesh: Mesh | None) -> Problem:
+    def placed(array: Any) -> Any:
+        sharded = isinstance(array, jax.Array) and not array.is_fully_replicated
+        return jax.device_put(array, spread_over(mesh)) if mesh and sharded else array
+
+    return Problem(
+        *map(placed, (piece.features, piece.targets)), piece.system, placed(piece.weights)
+    )
+
+
+def _dividing(piece: Problem, most: int, mesh: Mesh | None) -> int:
+    """A count of blocks that gives each device as many, and if possible needs no rows moved."""
+    devices = 1 if mesh is None else mesh.size
+    counts = devices * np.arange(max(1, most // devices), 0, -1)
+    return int(counts[0 if mesh is None else (len(piece.features) % counts == 0).argmax()])
 
 
 def _merge(factors: np.ndarray, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,23 +60,26 @@ def _merge(factors: np.ndarray, rows: np.ndarray, length: int) -> tuple[np.ndarr
     return np.stack(merged), np.add.reduceat(rows, edges)
 
 
-def stream(pieces: Iterable[Problem]) -> Problem:
+def stream(pieces: Iterable[Problem], *, mesh: Mesh | None = None) -> Problem:
     """One problem from any number of pieces, of which only one is in memory at a time.
 
     A fit of it equals a fit of all the rows. It keeps the factors of at most 2,048 blocks of
     consecutive rows, and an ensemble resamples those blocks. Give it a solver: choosing terms with
     no threshold needs the rows. Pieces of one length compile once.
+
+    With a `mesh`, each device factors its own share of a piece's rows, and only the factors travel.
+    A piece whose arrays are already sharded by rows, over one host or many, stays where it is.
     """
     first, factors, rows, length, sizes = None, [], [], 1, None
     for piece in progress.bar(pieces, "Reducing"):
-        first = first or piece.replace(features=piece.features[:0], targets=piece.targets[:0])
+        blank = np.zeros((0, piece.features.shape[1]), piece.features.dtype)
+        first = first or Problem(blank, blank, piece.system, allowed=piece.allowed)  # pyright: ignore
         if (piece.terms, piece.system.states) != (first.terms, first.system.states):
             raise ValueError(f"A piece has terms {piece.terms}, but the first has {first.terms}.")
         width = piece.features.shape[1] + piece.targets.shape[1]
         most = max(8, min(_MOST_BLOCKS, _MOST_NUMBERS // width**2))
-        new, counts = _blocks(
-            piece, max(1, min(_BLOCKS_A_PIECE, most, len(piece.features) // (4 * width)))
-        )
+        count = min(_BLOCKS_A_PIECE, most, len(piece.features) // (4 * width))
+        new, counts = _blocks(_rows_of(piece, mesh), _dividing(piece, count, mesh), mesh)
         # Merged in float64, so that round-off does not build up over many pieces.
         factors.append(np.asarray(new, np.result_type(new.dtype, np.float64)))
         rows.append(np.asarray(counts, np.int64))
@@ -91,11 +113,12 @@ def stream_ode(
     derivative: FiniteDifference | SavitzkyGolay | None = None,
     names: Any = None,
     piece: int = 2**18,
+    mesh: Mesh | None = None,
 ) -> Problem:
     """`stream` for one long, evenly sampled run, such as a memory-mapped array.
 
     It reads `piece` samples at a time, with enough overlap that every row is that of `ode`. Rows
-    whose differences touch a NaN are left out.
+    whose differences touch a NaN are left out. `mesh` is as in `stream`.
     """
     method = derivative or FiniteDifference()
     if not isinstance(method, FiniteDifference | SavitzkyGolay):
@@ -121,7 +144,7 @@ def stream_ode(
             own = np.array([start - first, start + piece - first])
             yield _piece(table.values.astype(table.dtype), own, fixed_step, library, method, names)
 
-    return stream(pieces())
+    return stream(pieces(), mesh=mesh)
 
 
 @compiled

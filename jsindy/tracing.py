@@ -4,13 +4,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 from jax.custom_batching import custom_vmap
 from jax.extend.core import get_opaque_trace_state
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike
 
 P = ParamSpec("P")
@@ -18,6 +19,12 @@ T = TypeVar("T")
 
 # NumPy in float64 where the values are known, and a JAX tracer where they are not.
 HostArray = Any
+
+
+class Module(eqx.Module):
+    """Without equinox's wrapping of each method that is looked up, which small calls notice."""
+
+    __getattribute__ = object.__getattribute__
 
 
 def precise(function: Callable[P, T]) -> Callable[P, T]:
@@ -76,7 +83,7 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
 
 def concrete(*trees: Any) -> bool:
     """Whether the values are known, so that they can be checked."""
-    return not any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
+    return not any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(trees))))
 
 
 def namespace(*trees: Any) -> Any:
@@ -121,6 +128,11 @@ def _batch_max_rule(size: int, batched: list[bool], value: Array) -> tuple[Array
     return batch_max(value), False
 
 
+def spread_over(mesh: Mesh) -> NamedSharding:
+    """Along the leading axis. It takes the mesh as one automatic axis, whatever axes it has."""
+    return NamedSharding(Mesh(mesh.devices.ravel(), "items"), PartitionSpec("items"))
+
+
 def chunked_map(
     function: Callable[[Any], T], items: Any, chunk: int, mesh: Mesh | None = None
 ) -> T:
@@ -131,15 +143,16 @@ def chunked_map(
     """
     size = len(jax.tree.leaves(items)[0])
     if mesh is not None:
-        # One automatic axis, whatever axes the user's mesh has.
-        line, shares = Mesh(mesh.devices.ravel(), "items"), PartitionSpec("items")
-        filled = jax.tree.map(lambda leaf: leaf[jnp.arange(size + -size % mesh.size) % size], items)
+        shares, filled = spread_over(mesh), items
+        if size % mesh.size:
+            places = jnp.arange(size + -size % mesh.size) % size
+            filled = jax.tree.map(lambda leaf: leaf[places], items)
         results = jax.shard_map(
             lambda share: jax.lax.all_gather(
                 chunked_map(function, share, chunk), "items", tiled=True
             ),
-            mesh=line,
-            in_specs=shares,
+            mesh=shares.mesh,
+            in_specs=shares.spec,
             out_specs=PartitionSpec(),
             check_vma=False,
         )(filled)
@@ -157,10 +170,11 @@ def chunked_map(
     return jax.tree.map(lambda leaf: leaf.reshape(count * length, *leaf.shape[2:])[:size], results)
 
 
-def chunk_size(numbers_each: int) -> int:
+def chunk_size(numbers_each: int, most_on_cpu: int = 2**21) -> int:
     """How many items to take at once: a CPU wants to stay in cache, an accelerator to be full."""
-    budget = 2**21 if jax.default_backend() == "cpu" else 2**28
-    return max(1, budget // numbers_each)
+    if jax.default_backend() == "cpu":
+        return max(1, min(2**21 // numbers_each, most_on_cpu))
+    return max(1, 2**28 // numbers_each)
 
 
 def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T:

@@ -95,8 +95,8 @@ def test_similar_lengths_share_code_and_padding_changes_nothing(name, compilatio
     x = noisy(x, 0.02)
     work(x[:999], t[:999])
     compilations.clear()
-    results = [work(x[:n], t[:n]) for n in (968, 967, 966)]
+    results = [work(x[:n], t[:n]) for n in (972, 971, 970)]
     assert compilations == []
-    unpadded = jax.jit(lambda x: work(x, t[:966]))(x[:966])
+    unpadded = jax.jit(lambda x: work(x, t[:970]))(x[:970])
     for ours, theirs in zip(*map(jax.tree.leaves, (results[-1], unpadded)), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-7)

@@ -4,15 +4,14 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import numpy as np
 
 from jsindy.data import read_clock, read_table
 from jsindy.data.times import time_order
-from jsindy.tracing import HostArray, concrete, namespace
+from jsindy.tracing import HostArray, Module, concrete, namespace
 
 
-class Derivative(eqx.Module):
+class Derivative(Module):
     """A way to differentiate samples along their first axis."""
 
     @abc.abstractmethod

@@ -17,7 +17,7 @@ from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weight
 from jsindy.noise import find_outliers, record_noise, resolving_lag
 from jsindy.padding import fill, padded_length
 from jsindy.system import System
-from jsindy.tracing import concrete, namespace
+from jsindy.tracing import Module, concrete, namespace
 
 _ENOUGH_CELLS = 400  # more only where the motion needs them
 _FINE = 3
@@ -26,7 +26,7 @@ _WORK_A_SAMPLE = 100
 _VERY_NOISY = 0.13  # of the spread: from here the path must be cleaned, at the price of more rows
 
 
-class Observations(eqx.Module):
+class Observations(Module):
     """All segments, end to end.
 
     Attributes:

@@ -11,9 +11,10 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 from jsindy.forms.splines import Bands
 from jsindy.linalg import peaks
 from jsindy.padding import fill
+from jsindy.tracing import Module
 
 
-class Windows(eqx.Module):
+class Windows(Module):
     """Test functions in blocks, each of which overlaps only the block before and the block after.
 
     Attributes:
@@ -62,7 +63,7 @@ class Windows(eqx.Module):
         return averages.reshape(-1, *values.shape[1:])
 
 
-class Smoother(eqx.Module):
+class Smoother(Module):
     """The least-squares spline through a record's samples."""
 
     first: Int[Array, " samples"]

@@ -9,9 +9,10 @@ from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jsindy.problem import Problem
 from jsindy.reduced import Reduced
+from jsindy.tracing import Module
 
 
-class Solution(eqx.Module):
+class Solution(Module):
     """A solver's answer.
 
     Attributes:
@@ -28,7 +29,7 @@ class Solution(eqx.Module):
     constrained: bool = eqx.field(static=True, default=False)
 
 
-class Solver(eqx.Module):
+class Solver(Module):
     """Hyperparameters as array fields, and one method."""
 
     needs_more_rows_than_terms: ClassVar[bool] = False

@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact
+import numpy as np
+from jaxtyping import Array, Bool, Float, Inexact
 
 from jsindy import draws, engine
 from jsindy.forms import WeakProblem
+from jsindy.forms.observations import Observations
 from jsindy.forms.operators import Windows
-from jsindy.linalg import column_norms
+from jsindy.linalg import column_norms, squared
 from jsindy.solvers.greedy import forward_order
 from jsindy.whitening import linearisation
 from jsindy.whitening.variances import PROBES, Variances
 
 _MOST_COLUMNS, _LEAST_PER_EQUATION = 320, 16
+_WHITE, _ENOUGH_TO_TELL = 3.5, 100  # standard errors of an autocorrelation, and samples
 
 
 class Frame(NamedTuple):
@@ -47,8 +50,35 @@ def _candidates(problem: WeakProblem) -> Array | None:
     return (jnp.sort(order, axis=1) + terms * jnp.arange(equations)[:, None]).ravel()
 
 
+def _still(seen: Observations) -> Bool[Array, " states"]:
+    """Which states are white noise about a constant. A quick decay could fit any first sample."""
+    centred = (seen.x - seen.x.mean(axis=0, where=seen.real)) * seen.real
+    centred /= column_norms(centred)
+    alike = jnp.stack([(centred[lag:] * centred[:-lag].conj()).sum(axis=0) for lag in (1, 2)])
+    return (squared(alike) * seen.samples < _WHITE**2).all(axis=0) & (
+        seen.samples > _ENOUGH_TO_TELL
+    )
+
+
+def _redundant(problem: WeakProblem) -> Bool[Array, "equations terms"]:
+    """Terms that a constant state makes copies of shorter ones: round-off must not choose."""
+    system, x = problem.system, problem.observations.x
+    place = {term.factors: j for j, term in enumerate(system.terms.members)}
+    shorter = np.array(
+        [
+            [place.get(tuple(f for f in factors if f != state), j) for factors, j in place.items()]
+            for state in system.states
+        ]
+    )
+    allowed = jnp.ones(system.shape, bool) if problem.allowed is None else problem.allowed
+    constant = (x == x[0]).all(axis=0)[:, None] & (shorter != np.arange(len(place)))
+    return (constant & allowed[:, shorter]).any(axis=1)
+
+
 def frame(problem: WeakProblem) -> Frame:
-    seen = problem.observations
+    seen, system = problem.observations, problem.system
+    idle = _redundant(problem) | (_still(seen)[:, None] & (system.kind == "ode"))
+    problem = problem.restrict(~idle | system.prior.never_dropped(system.shape))
     windows = seen.windows
     own = windows.weights[-1, :, windows.size :]
     length = column_norms(own.reshape(-1, own.shape[-1]).T).reshape(own.shape[:2])
