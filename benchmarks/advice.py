@@ -26,7 +26,7 @@ ROUTES = {
     "Differences, `STLSQ(0.5, ridge=1000)`": strong(js.STLSQ(0.5, 1000)),
     "Differences, `SR3(0.5)`": strong(js.SR3(0.5)),
     "Differences, `Lasso(1)`": strong(js.Lasso(1.0)),
-    "Differences, no solver": strong(None),
+    "`ode`, no solver": strong(None),
     "`weak`, `STLSQ(0.5)`": lambda x: js.fit(js.weak(x, T), js.STLSQ(0.5)),
     "`discover`": lambda x: js.discover(x, T),
 }

@@ -11,9 +11,10 @@ import jax
 import numpy as np
 import pysindy as ps
 from systems import lorenz, noisy
-from timing import compare, header, once, row, warm
+from timing import compare, header, once, row, seconds, warm
 
 import jsindy as js
+from jsindy import draws
 
 jax.config.update("jax_enable_x64", True)
 warnings.simplefilter("ignore")
@@ -38,6 +39,17 @@ def process(code: str, x: np.ndarray) -> str:
         return subprocess.check_output([sys.executable, "-c", code, path], text=True)
 
 
+def floor(samples: int, members: int = 1000, columns: int = 13) -> tuple[float, float]:
+    """What the main job cannot avoid: its one matrix product, and a random word for each weight."""
+    rng, keys = np.random.default_rng(0), jax.random.split(jax.random.key(0), members)
+    weights, pairs = jax.device_put(
+        (rng.random((members, samples)), rng.random((columns * (columns + 1) // 2, samples)))
+    )
+    product = jax.jit(lambda weights, pairs: weights @ pairs.T)
+    words = jax.jit(jax.vmap(lambda key: draws.words(key, samples)))
+    return warm(lambda: product(weights, pairs), 21), warm(lambda: words(keys), 21)
+
+
 def main(samples: int) -> None:
     x, t = lorenz(samples)
     x, key, thresholds = noisy(x, 0.01), jax.random.key(0), np.geomspace(1e-3, 1, 100)
@@ -53,6 +65,12 @@ def main(samples: int) -> None:
 
     header(f"Lorenz, {samples:,} samples", "jsindy", "PySINDy", "Ratio")
     bagged("1,000 bootstrap STLSQ fits, degree 2", 2, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
+    row(
+        "Its floor: the matrix product, and the random words",
+        " + ".join(map(seconds, floor(samples))),
+        "",
+        "",
+    )
     bagged("The same, degree 5", 5, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
     bagged("1,000 bootstrap SR3 fits", 2, js.SR3(0.1, unbias=False, max_iter=30), ps.SR3())
     compare(

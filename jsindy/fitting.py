@@ -15,9 +15,9 @@ def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
     if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
     check_counts(problem, solver)
-    if solver.uses_prices:
-        return whiten(problem), solver
-    return problem if problem.source is None else problem.replace(source=None), solver
+    if problem.source is not None and not isinstance(solver, BestSubset):
+        problem = problem.replace(source=None)
+    return whiten(problem) if solver.uses_prices else problem, solver
 
 
 @compiled

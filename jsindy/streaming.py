@@ -1,6 +1,7 @@
 """Problems larger than memory, reduced piece by piece to a bounded stack of triangular factors."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -38,7 +39,7 @@ def _rows_of(piece: Problem, mesh: Mesh | None) -> Problem:
         return jax.device_put(array, spread_over(mesh)) if mesh and sharded else array
 
     return Problem(
-        *map(placed, (piece.features, piece.targets)), piece.system, placed(piece.weights)
+        placed(piece.features), placed(piece.targets), piece.system, placed(piece.weights)
     )
 
 
@@ -132,25 +133,20 @@ def stream_ode(
         min(len(x), piece + 2 * overlap),
     )
 
-    def fixed_step() -> (
-        float
-    ):  # A function stays static under jit, so stencils are built in float64.
-        return step
+    exact = Fraction(float(step))  # static under jit, so that stencils are built in float64
 
     def pieces() -> Iterator[Problem]:
         for start in range(0, len(x), piece):
             first = min(max(start - overlap, 0), len(x) - length)
             table = read_table(x[first : first + length], "x")
             own = np.array([start - first, start + piece - first])
-            yield _piece(table.values.astype(table.dtype), own, fixed_step, library, method, names)
+            yield _piece(table.values.astype(table.dtype), own, exact, library, method, names)
 
     return stream(pieces(), mesh=mesh)
 
 
 @compiled
-def _piece(
-    x: Array, own: Array, step: Callable[[], float], library: Any, method: Any, names: Any
-) -> Problem:
-    problem = ode(x, step(), library, derivative=method, names=names)
+def _piece(x: Array, own: Array, step: Fraction, library: Any, method: Any, names: Any) -> Problem:
+    problem = ode(x, float(step), library, derivative=method, names=names)
     rows = jnp.arange(len(x))
     return problem.replace(weights=problem.row_weights * ((rows >= own[0]) & (rows < own[1])))

@@ -27,20 +27,23 @@ class Samples:
 
     @staticmethod
     def of(record: Record) -> "Samples":
-        x, t, u, *_ = zip(*record.segments, strict=True)
+        columns = list(zip(*record.segments, strict=True))[:3]
+        x, t, u = (namespace(parts).concatenate(parts) for parts in columns)
         return Samples(
-            *(namespace(parts).concatenate(parts) for parts in (x, t, u)),
+            x,
+            t,
+            u,
             tuple((len(part.t), part.run) for part in record.segments),
             record._replace(segments=()),
         )
 
     def record(self) -> Record:
-        arrays = [np.asarray(a) if concrete(a) else a for a in (self.x, self.t, self.u)]
-        ends = np.cumsum([length for length, _ in self.layout])
-        segments = (
-            Segment(*(a[end - n : end] for a in arrays), np.zeros((n, 0)), run, np.arange(n))
-            for (n, run), end in zip(self.layout, ends, strict=True)
-        )
+        x, t, u = (np.asarray(a) if concrete(a) else a for a in (self.x, self.t, self.u))
+        segments, first = [], 0
+        for count, run in self.layout:
+            rows, first = slice(first, first + count), first + count
+            no_rates = np.zeros((count, 0))
+            segments.append(Segment(x[rows], t[rows], u[rows], no_rates, run, np.arange(count)))
         return self.blank._replace(segments=tuple(segments))
 
 

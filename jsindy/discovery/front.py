@@ -176,7 +176,7 @@ def _doubtful(model: Model) -> bool:
     if not concrete(model) or model.system.inputs or np.iscomplexobj(model.coefficients):
         return False
     inexact = float(model.report.misfit) > MISFIT and float(model.report.unexplained) > _SLIGHT
-    return inexact and usable(int(model.status))
+    return inexact and bool(usable(int(model.status)))
 
 
 def _shortened(model: Model, library: Library) -> Model:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from jsindy import limits
 from jsindy.data import working_dtype
 from jsindy.library.terms import Custom, Factor, Term, Terms
+from jsindy.tracing import compiled, namespace
 
 Variables = tuple[str, ...]
+_values = compiled(Terms.__call__)
 
 
 class Library(abc.ABC):
@@ -36,9 +37,9 @@ class Library(abc.ABC):
 
     def __call__(self, x: ArrayLike, names: Sequence[str] | None = None) -> Array:
         """The terms' values at one sample, or at each of many."""
-        x = jnp.atleast_1d(jnp.asarray(x))
-        terms = self.bind(names or [f"x{i}" for i in range(x.shape[-1])])
-        return terms(x.astype(working_dtype(x.dtype)))
+        values = namespace(x).atleast_1d(namespace(x).asarray(x))
+        terms = self.bind(names or [f"x{i}" for i in range(values.shape[-1])])
+        return _values(terms, values.astype(working_dtype(values.dtype)))
 
     def __add__(self, other: "LibraryLike") -> "Library":
         return _Join(self, as_library(other))

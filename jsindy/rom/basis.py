@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jsindy.data import read_table
 from jsindy.factors import factor
-from jsindy.tracing import compiled, concrete, namespace, precise
+from jsindy.tracing import Module, compiled, concrete, namespace
 
 
-class Basis(eqx.Module):
+class Basis(Module):
     """x ≈ centre + scale × (coordinates @ vectors).
 
     Attributes:
@@ -37,7 +36,6 @@ class Basis(eqx.Module):
         shares = (self.singular_values / self.singular_values[0]) ** 2
         return shares[: self.rank].sum() / shares.sum()
 
-    @precise
     def compress(self, x: Any, *, rates: bool = False) -> Inexact[Array, "... rank"]:
         """The coordinates of states, or with `rates` of their time derivatives."""
         x = namespace(x).asarray(x)
@@ -45,11 +43,20 @@ class Basis(eqx.Module):
             raise ValueError(
                 f"Shape {x.shape} does not end in the basis's {len(self.centre)} states."
             )
-        return (x - self.centre * (not rates)) / self.scale @ self.vectors.conj().T
+        return _compress(self, x, rates)
 
-    @precise
     def decompress(self, coordinates: ArrayLike) -> Inexact[Array, "... states"]:
-        return jnp.asarray(coordinates) @ (self.vectors * self.scale) + self.centre
+        return _decompress(self, jnp.asarray(coordinates))
+
+
+@compiled
+def _compress(basis: Basis, x: Array, rates: bool) -> Array:
+    return (x - basis.centre * (not rates)) / basis.scale @ basis.vectors.conj().T
+
+
+@compiled
+def _decompress(basis: Basis, coordinates: Array) -> Array:
+    return coordinates @ (basis.vectors * basis.scale) + basis.centre
 
 
 def as_runs(x: Any) -> list[Any]:

@@ -23,7 +23,7 @@ def active_set(
     solve: Callable[[Array, Array], Fit],
     descent: Callable[[Array, Array, Array], Array],
     support: Array,
-    start: Array,
+    start: Array | None,
     signs: Array,
     l1: Array,
     size: Array,
@@ -36,7 +36,8 @@ def active_set(
         solve: Least squares, given the active terms and the linear term.
         descent: Minus the gradient, given the active terms, the linear term and ξ.
         support: The terms that may be used.
-        start: Bounded terms that are active at first.
+        start: Bounded terms that are active at first. With None, all of known sign are, and those
+            that cross from zero leave together, which saves most of the steps.
         signs: 1, −1, or 0 for either.
         l1: Each coefficient's penalty.
         size: ‖b‖, against which a gradient counts as zero.
@@ -51,8 +52,12 @@ def active_set(
         crossed = active & bounded & (trial * direction <= 0)
         reach = jnp.where(crossed, jnp.where(current == 0, 0, current / (current - trial)), 1)
         leaving = crossed & (places == jnp.where(crossed, reach, 2).argmin())
+        fresh = active & bounded & (current == 0)
+        leaving = leaving | (crossed & fresh) if start is None else leaving
         moved = jnp.where(leaving, 0, current + reach.min() * (trial - current))
-        barred = (state.barred & (moved == current).all()) | (leaving & (current == 0))
+        barred = (state.barred & (moved == current).all()) | (
+            leaving & fresh & (start is not None or fresh.sum() == 1)
+        )
 
         slope = descent(active, l1 * direction, trial)
         gain = jnp.where(signs == 0, jnp.abs(slope), slope * signs) - l1
@@ -68,7 +73,7 @@ def active_set(
         )
 
     first = ActiveSet(
-        support & (start | ~bounded),
+        support & (~bounded | (signs != 0 if start is None else start)),
         jnp.where(signs == 0, 1, signs),
         jnp.zeros_like(l1),
         jnp.zeros_like(support),

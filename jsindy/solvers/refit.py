@@ -52,7 +52,7 @@ def refit(
             slope = a0.T @ (b0 - a0 @ coefficients) - tilt * active
             return linear.free_gradient(equalities, active, slope) if equalities else slope
 
-        start = (equalities[0] != 0).any(axis=0) if equalities else jnp.zeros_like(mask)
+        start = (equalities[0] != 0).any(axis=0) if equalities else None
         found = active_set(
             lambda active, tilt: solve(a0, b0[:, None], active, tilt),
             descent,

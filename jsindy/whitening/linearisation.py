@@ -73,11 +73,9 @@ def factorise(
     scaled = gains * deviations[:, None, None, :]
 
     def block(previous: Array, part: tuple[Array, Array, Array]) -> tuple[Array, Factor]:
-        first, weights, slack = part
-        span = jnp.take(scaled, first + jnp.arange(weights.shape[-1]), axis=0, mode="clip")
-        rows = sum(
-            weights[k, :, None, :, None] * span[:, k].swapaxes(0, 1) for k in range(len(weights))
-        ).reshape(2 * size, -1)  # pyright: ignore
+        span, weights, slack = part
+        terms = [weights[k, :, None, :, None] * span[k] for k in range(len(weights))]
+        rows = sum(terms[1:], terms[0]).reshape(2 * size, -1)
         covariance = rows[size:] @ adjoint(rows)
         variances = jnp.diagonal(covariance[:, size:]).real
         below = covariance[:, :size] @ adjoint(previous)
@@ -86,7 +84,8 @@ def factorise(
         inverse = lapack.solve_lower(lower, jnp.eye(size, dtype=lower.dtype))
         return inverse, Factor(inverse, below)
 
-    parts = windows.first, windows.weights.swapaxes(0, 1), slack.reshape(-1, size)
+    spans = jnp.moveaxis(windows.spans(scaled), 1, 3)
+    parts = spans, windows.weights.swapaxes(0, 1), slack.reshape(-1, size)
     return lax.scan(block, jnp.zeros((size, size), scaled.dtype), parts)[1]
 
 

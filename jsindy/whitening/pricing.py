@@ -111,12 +111,14 @@ def _model_error(
     (asked, counted), (known, _) = spread_out(_QUERIES), spread_out(_CANDIDATES)
     used = (jnp.arange(len(states)) < rows)[:, None]
     points = (states - states.mean(axis=0, where=used)) * used
-    points /= peaks(points)
+    points = (points / peaks(points)).astype("complex64" if jnp.iscomplexobj(points) else "float32")
     distance = (
         squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
     )
     far = jnp.abs(asked[:, None] - known) >= jnp.minimum(apart, rows // 3)
-    nearest = known[jnp.where(far, distance, jnp.inf).argmin(axis=1)]
+    distance = jnp.where(far, distance, jnp.inf)
+    # Two plain reductions are several times quicker on a CPU than one argmin.
+    nearest = jnp.where(distance == distance.min(axis=1, keepdims=True), known, 0).max(axis=1)
     products = (residuals[asked].conj() * residuals[nearest]).real
     chance = 3 * products.std(axis=0, where=counted) / counted.sum().astype(real) ** 0.5
     return rows.astype(real) * jnp.maximum(products.mean(axis=0, where=counted) - chance, 0)
