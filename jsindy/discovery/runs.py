@@ -94,6 +94,7 @@ def _choose(
         cost = reduced.squared_residuals(solution.coefficients)[0]
         cost += (reduced.prices * (solution.coefficients != 0)).sum()  # pyright: ignore
         model = engine.assemble(found.whitened, reduced, solution)
-        return model.replace(standard_errors=found.widening * model.standard_errors), cost
+        errors = found.widening * model.standard_errors  # pyright: ignore
+        return model.replace(standard_errors=errors), cost
 
     return chunked_map(under, masks, chunk_size(8 * found.reduced.features.size))
