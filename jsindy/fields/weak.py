@@ -53,8 +53,8 @@ def weak_pde(
 ) -> WeakFieldProblem:
     """The regression ∫φ u_t = ∫φ Θξ, with a row for each product φ of B-splines.
 
-    The test functions vanish at the edges, so no boundary condition is assumed. The
-    arguments are those of `pde`, and:
+    The test functions vanish at the edges, so no boundary condition is assumed. The arguments
+    are those of `pde`, and:
 
     Args:
         cells: For any axis, "t" included, the samples between the splines' knots. By default
