@@ -17,15 +17,16 @@ from jaxtyping import Array, Float, Inexact
 from jsindy import lapack
 from jsindy.linalg import adjoint, peaks, triangular_factor
 from jsindy.problem import weighted
-from jsindy.tracing import batch_max, precise
+from jsindy.tracing import batch_max, chunked_map, in_turn, precise, unless_differentiated
 
-_BLOCK_ENTRIES = 8000
+_BLOCK_ENTRIES = 8192  # Past this OpenBLAS wakes its threads, whose spinning then slows XLA's.
+_MOST_FOLDS = 32
 _MOST_PAIR_ENTRIES = 2**25
 _WEAKEST_PIVOT = 0.03  # of the strongest: L may lose the square of this in accuracy
 
 
 def _blocks(table: Array) -> Array | None:
-    """A tall, narrow table as blocks of rows that stay in cache and wake no BLAS threads."""
+    """A tall, narrow table as blocks of rows."""
     rows, columns = table.shape
     length = _BLOCK_ENTRIES // columns
     if rows <= length or length < 4 * columns:
@@ -47,10 +48,46 @@ def _tall_qr(table: Array) -> tuple[Array, Array]:
     return jnp.concatenate(inner @ outer.reshape(factors.shape))[: len(table)], r
 
 
+def _swept_factor(table: Array, peak: Array) -> Array:
+    """Of `table / peak`, by folding one block after another into the factor, with no copy.
+
+    The factor goes under the block, where LAPACK skips its zeros. Round-off grows with the number
+    of folds, so a long table is swept in parts, and their factors in turn.
+    """
+    (rows, columns), length = table.shape, _BLOCK_ENTRIES // table.shape[1]
+    if rows <= length:
+        return triangular_factor(table / peak)
+    parts = -(-rows // (length * _MOST_FOLDS))
+    folds = -(-rows // (length * parts))
+    length = -(-rows // (folds * parts))
+
+    def fold(r: Array, index: Array) -> tuple[Array, None]:
+        block = jnp.where(_fresh(index, length, rows)[:, None], _block(table, index, length), 0)
+        return lapack.qr_upper(jnp.concatenate([block / peak, r])), None
+
+    def sweep(indices: Array) -> Array:
+        return lax.scan(fold, jnp.zeros((columns, columns), table.dtype), indices)[0]
+
+    factors = chunked_map(sweep, jnp.arange(parts * folds).reshape(parts, folds), 1)
+    return factors[0] if parts == 1 else _swept_factor(factors.reshape(-1, columns), peak**0)
+
+
+def _block(table: Array, index: Array, length: int) -> Array:
+    """Consecutive rows. A block that would pass the end is moved back, to rows not all `_fresh`."""
+    return lax.dynamic_slice_in_dim(table, index * length, length)
+
+
+def _fresh(index: Array, length: int, rows: int) -> Array:
+    return jnp.arange(length) >= (index + 1) * length - rows
+
+
 def factor(table: Inexact[Array, "rows n"]) -> Inexact[Array, "n n"]:
     """The table's triangular factor, whatever the sizes of its columns."""
     peak = peaks(table)
-    return _tall_factor(table / peak) * peak
+    if jax.default_backend() != "cpu" or 2 * table.shape[1] ** 2 > _BLOCK_ENTRIES:
+        return _tall_factor(table / peak) * peak
+    swept = in_turn(_swept_factor)(lax.stop_gradient(table), peak)
+    return unless_differentiated(swept, _tall_factor, table / peak) * peak
 
 
 class Basis(NamedTuple):
@@ -103,10 +140,8 @@ def _moments(q: Array, pairs: Array | None, weights: Array) -> Array:
         block = _MOST_PAIR_ENTRIES // 16 // columns**2
 
         def add(index: Array, total: Array) -> Array:
-            start = jnp.minimum(index * block, rows - block)
-            fresh = start + jnp.arange(block) >= index * block
-            part = lax.dynamic_slice_in_dim(weights, start, block) * fresh
-            return total + part @ _pairs(lax.dynamic_slice_in_dim(q, start, block)).T
+            part = _block(weights, index, block) * _fresh(index, block, rows)
+            return total + part @ _pairs(_block(q, index, block)).T
 
         zeros = jnp.zeros(columns * (columns + 1) // 2, q.dtype)
         packed = lax.fori_loop(0, -(-rows // block), add, zeros)

@@ -19,10 +19,10 @@ from jsindy.reduced import Reduced
 from jsindy.solvers import TSVD, LeastSquares, Solver, Tikhonov
 from jsindy.status import FitError, Status
 from jsindy.system import System
-from jsindy.tracing import compiled, concrete
+from jsindy.tracing import Data, compiled, concrete
 
 
-class LeastSquaresResult(eqx.Module):
+class LeastSquaresResult(Data):
     """What `lstsq` returns. Condition numbers are in the user's units, and computed when read.
 
     Attributes:
@@ -101,7 +101,7 @@ def regression(a: Any, b: Any) -> Problem:
         )
     dtype = np.result_type(features.dtype, targets.dtype)
     a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
-    return Problem(a, b, _system(a.shape[1], b.shape[1]))
+    return Problem.unchecked(features=a, targets=b, system=_system(a.shape[1], b.shape[1]))
 
 
 @compiled
@@ -122,7 +122,13 @@ def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
     if concrete(model, a) and problem.features.dtype == np.float32:
         _refuse_rank_lost_to_float32(a, model)
     announce(problem, model)
-    return LeastSquaresResult(model.coefficients, model.status, residuals, reduced, solver)
+    return LeastSquaresResult.unchecked(
+        coefficients=model.coefficients,
+        status=model.status,
+        residuals=residuals,
+        reduced=reduced,
+        solver=solver,
+    )
 
 
 def _refuse_rank_lost_to_float32(a: Any, model: Model) -> None:

@@ -70,19 +70,25 @@ class Fit(NamedTuple):
 
 def _solve_packed(width: int, a: Array, b: Array, mask: Array, tilt: Array | None) -> Fit:
     """Move the masked columns to the front of a matrix of `width` columns, and solve there."""
-    slots = ((jnp.cumsum(mask) - 1 == jnp.arange(width)[:, None]) & mask).astype(a.dtype)
-    r = triangular_factor(jnp.concatenate([slots @ a.T, b.T]).T)
+    place = jnp.cumsum(mask, dtype=jnp.int32) - 1
+    order = (place < jnp.arange(width)[:, None]).sum(axis=1, dtype=jnp.int32)
+
+    def packed(columns: Array) -> Array:
+        return columns.take(order, axis=0, mode="fill", fill_value=0)
+
+    r = triangular_factor(jnp.concatenate([packed(a.T), b.T]).T)
     upper, rhs = r[:width, :width], r[:width, width:]
     weak = jnp.abs(jnp.diagonal(upper)) < rank_tolerance(a.dtype)
     inverse = lapack.invert_upper(upper + jnp.diag(weak))
     rhs = jnp.where(weak[:, None], 0, rhs)
     if tilt is not None:
-        rhs -= adjoint(inverse) @ (slots @ tilt[:, None])
+        rhs -= adjoint(inverse) @ packed(tilt[:, None])
     # Past the first weak pivot the diagonal says nothing, so columns leave one at a time.
     first_weak = weak & (jnp.cumsum(weak) == 1)
     spread = jnp.sqrt(squared(inverse).sum(axis=1))
-    packed = jnp.column_stack([inverse @ rhs, first_weak, spread]).T @ slots
-    return Fit(packed[:-2], mask & (packed[-2] == 0), packed[-1].real)
+    found = jnp.column_stack([inverse @ rhs, first_weak, spread]).T
+    found = jnp.where(mask, found.take(place, axis=1, mode="clip"), 0)
+    return Fit(found[:-2], mask & (found[-2] == 0), found[-1].real)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(4,))

@@ -80,7 +80,7 @@ def over_members(
     columns, targets = problem.features.shape[1], problem.targets.shape[1]
     footprint = max(factors.member_footprint(problem.table), targets * columns**2)
     # A few members for each column fill the matrix product. More only leave the cache.
-    chunk = chunk or chunk_size(footprint, 4 * (columns + targets))
+    chunk = chunk or chunk_size(footprint, 16 * (columns + targets))
     return chunked_map(member, (jax.random.split(key, size), items), chunk, mesh)
 
 

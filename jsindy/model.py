@@ -1,6 +1,7 @@
 """Equations with their coefficients: one model, or many along leading axes."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -149,6 +150,8 @@ class Model(eqx.Module):
 def _predict(model: Model, x: Array, u: Array | None) -> Array:
     if u is not None:
         x = jnp.concatenate([x, jnp.broadcast_to(u, (*x.shape[:-1], u.shape[-1]))], axis=-1)
-    features = model.system.terms(x.astype(jnp.result_type(x, model.coefficients)))
-    values = features.reshape(-1, features.shape[-1]) @ model.coefficients.mT
+    samples = x.reshape(-1, x.shape[-1]).astype(jnp.result_type(x, model.coefficients))
+    table = model.coefficients.reshape(-1, len(model.terms))
+    values = jax.vmap(lambda sample: model.system.terms.combine(table, sample))(samples)
+    values = values.reshape(len(samples), math.prod(model.shape), len(model.names)).swapaxes(0, 1)
     return values.reshape(*model.shape, *x.shape[:-1], -1)

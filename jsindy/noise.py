@@ -4,9 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy.data import Record, read_record
 from jsindy.data.times import even_step, from_times
+from jsindy.ordering import quantiles, sort_few
 from jsindy.tracing import HostArray, concrete, namespace
 
 _ORDER = 8  # of the differences: a smooth signal leaves next to nothing in them
@@ -14,23 +16,20 @@ _MOST_DIFFERENCES = 100_000
 _WINDOW = 7  # samples in the running median, which so survives three outliers
 
 
-def _rows(count: int, order: int, stride: int) -> np.ndarray:
-    return np.arange(0, count - order, stride)[:, None] + np.arange(order + 1)
-
-
 def _weights(t: np.ndarray, order: int, stride: int, dtype: Any) -> np.ndarray:
     """Of divided differences, scaled so that white noise keeps its variance."""
-    rows = _rows(len(t), order, stride)
-    nodes = t[rows[:1] if even_step(t) else rows]
+    windows = sliding_window_view(t, order + 1)[::stride]
+    nodes = windows[:1] if even_step(t) else windows
     apart = (nodes[:, :, None] - nodes[:, None]) / (nodes[:, -1] - nodes[:, 0])[:, None, None]
     weights = 1 / (apart + np.eye(order + 1)).prod(axis=2)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    return np.broadcast_to(weights.astype(dtype), rows.shape)
+    return np.broadcast_to(weights.astype(dtype), windows.shape)
 
 
 def _differences(x: HostArray, weights: HostArray, stride: int) -> HostArray:
-    rows = _rows(len(x), weights.shape[1] - 1, stride)
-    return (weights[:, :, None] * (x[rows] - x[rows[:, :1]])).sum(axis=1)
+    order = weights.shape[1] - 1
+    first, *rest = (x[k : len(x) - order + k : stride] for k in range(order + 1))
+    return sum(weights[:, k, None] * (part - first) for k, part in enumerate(rest, 1))
 
 
 def record_noise(record: Record) -> HostArray:
@@ -57,7 +56,7 @@ def _deviation(noise: HostArray) -> HostArray:
     xp = namespace(noise)
     # The median of |noise| is this share of its standard deviation, if it is Gaussian.
     median = math.sqrt(math.log(2)) if xp.iscomplexobj(noise) else 0.6745
-    return xp.nanmedian(xp.abs(noise), axis=0) / median
+    return quantiles(xp.abs(noise).T, 0.5)[:, 0] / median
 
 
 def noise_level(x: Any, t: Any = 1.0) -> HostArray:
@@ -68,26 +67,23 @@ def noise_level(x: Any, t: Any = 1.0) -> HostArray:
     return record_noise(read_record(x, t).at_least(3, "a noise estimate"))
 
 
-def _middle(values: HostArray) -> HostArray:
-    """The median over the second axis, of an odd number or the upper of two; NaN sorts last."""
-    return namespace(values).sort(values, axis=1)[:, values.shape[1] // 2]
-
-
 def find_outliers(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray, HostArray]:
     """Hampel's test on one segment: which values are outliers, a stand-in, and its error.
 
     An outlier is further from the running median than the noise and the local slope explain.
     """
     xp, width = namespace(x, noise), min(_WINDOW, len(x))
-    rows = np.clip(np.arange(len(x)) - width // 2, 0, len(x) - width)[:, None] + np.arange(width)
-    nearby = x[rows]
-    centre = _middle(nearby.real)
+    half, windows = width // 2, len(x) - width + 1
+    own = np.clip(np.arange(len(x)) - half, 0, windows - 1)
+    nearby = [x[k : k + windows] for k in range(width)]
+    centre = sort_few([part.real for part in nearby])[half]
     if xp.iscomplexobj(x):
-        centre = centre + 1j * _middle(nearby.imag)
-    distances = xp.sort(xp.abs(nearby - centre[:, None]), axis=1)
+        centre = centre + 1j * sort_few([part.imag for part in nearby])[half]
+    distances = sort_few([xp.abs(part - centre) for part in nearby])
     # Near an end the window is lopsided, and quick growth must not pass for an outlier.
-    lopsided = rows[:, width // 2] != np.arange(len(x))
-    scatter = xp.where(lopsided[:, None], distances[:, max(width - 2, 0)], distances[:, width // 2])
+    wide = distances[max(width - 2, 0)]
+    scatter = xp.concatenate([wide[own[:half]], distances[half], wide[own[half + windows :]]])
+    centre = centre.take(own, axis=0)
     flagged = xp.abs(x - centre) > 5 * noise + 6 * scatter
     return flagged & (width == _WINDOW), centre, scatter
 

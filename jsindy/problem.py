@@ -10,12 +10,12 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 from jsindy.data.sources import GridSamples, Samples
 from jsindy.padding import cut, fill, padded_length
 from jsindy.system import System
-from jsindy.tracing import Module
+from jsindy.tracing import Data
 
 _BY_ROW = ("features", "targets", "weights", "groups")
 
 
-class Problem(Module):
+class Problem(Data):
     """Rows for `features @ coefficients.T ≈ targets`, and what they mean.
 
     Where rows couple the equations, as after whitening, there is one target, and a column for
@@ -93,12 +93,7 @@ class Problem(Module):
         """A copy with some attributes changed, such as `weights=`."""
         if changes.keys() & {"features", "targets", "weights"}:
             changes = {"source": None} | changes
-        if unknown := changes.keys() - vars(self).keys():
-            raise TypeError(f"A problem has no attribute {unknown.pop()!r}.")
-        # Several times quicker than building a module, which a small fit would notice.
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), **changes)
-        return other
+        return super().replace(**changes)
 
     def padded(self, members: int = 1) -> Self:
         """The same regression on a rounded number of rows, where that saves compiling."""

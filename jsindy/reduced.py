@@ -1,6 +1,5 @@
 """What a solver sees: a problem's rows, reduced to a small triangular factor."""
 
-import dataclasses
 from typing import Any, Self
 
 import equinox as eqx
@@ -12,10 +11,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 from jsindy.linalg import column_norms, squared
 from jsindy.problem import Problem, lay_out
 from jsindy.system import dense
-from jsindy.tracing import Module
+from jsindy.tracing import Data
 
 
-class Reduced(Module):
+class Reduced(Data):
     """A few rows with the same sums of squares and products as all of a problem's rows.
 
     Solve it as you would the whole problem: ‖features @ ξ − target‖ is the same for every ξ.
@@ -52,9 +51,6 @@ class Reduced(Module):
     def scale(self) -> Float[Array, " columns"]:
         """The columns' lengths, as constants for conditioning."""
         return lax.stop_gradient(column_norms(self.features))
-
-    def replace(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)
 
     def cast(self, value: ArrayLike) -> Float[Array, "..."]:
         """A hyperparameter in the data's precision."""

@@ -42,8 +42,8 @@ def derivative_error(model: Model, problem: Problem) -> Float[Array, "*batch"]:
     Build the problem from held-out data, with `model.library`.
     """
     _check_terms(model, problem)
-    triangle = factor(problem.table)
-    score = jnp.vectorize(lambda table: _row_error(problem, triangle, table), signature="(e,t)->()")
+    rows = factor(problem.table) if model.shape else problem.table
+    score = jnp.vectorize(lambda table: _row_error(problem, rows, table), signature="(e,t)->()")
     return score(model.coefficients)
 
 

@@ -8,14 +8,18 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.scipy.special import ndtri
 from jaxtyping import Array, ArrayLike, Float
 
+from jsindy import ordering
 from jsindy.model import Model
 from jsindy.solvers import equalities
 from jsindy.status import Status, flag
 from jsindy.system import dense
 from jsindy.tracing import compiled, hyperparameter, namespace
+
+_quantiles = compiled(ordering.quantiles)  # NumPy sorts quicker on a CPU, but not on an accelerator
 
 
 def _votes(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... m eq terms"]:
@@ -43,14 +47,22 @@ def by_parts(statistic: Callable[[Array], Array], values: Array) -> Array:
 
 def _median(values: Array, votes: Array) -> Array:
     """The middle of the values at which half the weight is reached from below and from above."""
-    order = jnp.argsort(jnp.where(votes > 0, values, jnp.inf), axis=-3)
-    values, votes = (jnp.take_along_axis(part, order, axis=-3) for part in (values, votes))
-    below = jnp.cumsum(votes, axis=-3)
-    half = below[..., -1:, :, :] / 2
-    picks = jnp.concatenate(
-        [edge.argmax(-3, keepdims=True) for edge in (below >= half, below > half)], -3
+    values, votes = (
+        jnp.moveaxis(part, -3, -1) for part in (jnp.where(votes > 0, values, jnp.nan), votes)
     )
-    return jnp.take_along_axis(values, picks, axis=-3).mean(axis=-3)
+    ordered, count = ordering.sort(values), values.shape[-1]
+    half = votes.sum(axis=-1, keepdims=True) / 2
+
+    def bisect(step: Array, ends: Array) -> Array:
+        trial = jnp.minimum(ends + (2 ** count.bit_length() >> step), count)
+        edge = jnp.take_along_axis(ordered, trial - 1, axis=-1)[..., None]
+        below = jnp.where(values[..., None, :] > edge, 0, votes[..., None, :]).sum(axis=-1)
+        return jnp.where(
+            jnp.where(jnp.array([True, False]), below < half, below <= half), trial, ends
+        )
+
+    ends = lax.fori_loop(0, count.bit_length() + 1, bisect, jnp.zeros((*half.shape[:-1], 2), int))
+    return jnp.take_along_axis(ordered, ends, axis=-1, mode="clip").mean(axis=-1)
 
 
 @compiled
@@ -87,26 +99,12 @@ def _counted(models: Model) -> Array:
 
 
 def central_interval(values: Array, level: Array, axis: int) -> tuple[Array, Array, Array]:
-    """The percentiles that hold `level` of the values, and their median between. NaN is skipped.
-
-    Known values are sorted by NumPy, which is many times quicker at it than XLA on a CPU.
-    """
+    """The percentiles that hold `level` of the values, and their median between. NaN is skipped."""
     xp = namespace(values, level) if jax.default_backend() == "cpu" else jnp
-    values = xp.moveaxis(xp.asarray(values), axis, -1)
-    known = ~xp.isnan(values)
-    last = xp.maximum(known.sum(axis=-1, keepdims=True) - 1, 0)
-    places = last * (1 + level * xp.array([-1, 0, 1])) / 2
-    below = places.astype(int)
-
-    def percentiles(part: Array) -> Array:
-        ordered = xp.sort(xp.where(known, part, xp.nan), axis=-1)
-        low, high = (
-            xp.take_along_axis(ordered, i, axis=-1) for i in (below, xp.minimum(below + 1, last))
-        )
-        return low + (places - below).astype(part.dtype) * (high - low)
-
-    found = xp.moveaxis(by_parts(percentiles, values), -1, 0)
-    low, middle, high = jax.device_put(list(found))
+    values, shares = xp.moveaxis(xp.asarray(values), axis, -1), (1 + level * xp.arange(-1, 2)) / 2
+    known, percentiles = ~xp.isnan(values), _quantiles if xp is jnp else ordering.quantiles
+    found = by_parts(lambda part: percentiles(xp.where(known, part, xp.nan), shares), values)
+    low, middle, high = jax.device_put(list(xp.moveaxis(found, -1, 0)))
     return low, middle, high
 
 

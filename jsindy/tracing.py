@@ -1,8 +1,9 @@
 """What lets one piece of code run on concrete data, under `jit` and under `vmap`."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -25,6 +26,28 @@ class Module(eqx.Module):
     """Without equinox's wrapping of each method that is looked up, which small calls notice."""
 
     __getattribute__ = object.__getattribute__
+
+
+class Data(Module):
+    """A module that small calls build so often that equinox's checks would take a tenth of them."""
+
+    @classmethod
+    def unchecked(cls, **fields: Any) -> Self:
+        self = object.__new__(cls)
+        vars(self).update(_defaults(cls), **fields)
+        return self
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some attributes changed."""
+        if unknown := changes.keys() - vars(self).keys():
+            raise TypeError(f"{type(self).__name__} has no attribute {unknown.pop()!r}.")
+        return self.unchecked(**vars(self) | changes)
+
+
+@functools.cache
+def _defaults(kind: type) -> dict[str, Any]:
+    fields = dataclasses.fields(kind)
+    return {f.name: f.default for f in fields if f.default is not dataclasses.MISSING}
 
 
 def precise(function: Callable[P, T]) -> Callable[P, T]:
@@ -157,6 +180,8 @@ def chunked_map(
             check_vma=False,
         )(filled)
         return jax.tree.map(lambda leaf: leaf[:size], results)
+    if chunk == 1 < size:
+        return jax.lax.map(function, items)
     count = -(-size // chunk)
     if count == 1:
         return jax.vmap(function)(items)
@@ -175,6 +200,22 @@ def chunk_size(numbers_each: int, most_on_cpu: int = 2**21) -> int:
     if jax.default_backend() == "cpu":
         return max(1, min(2**21 // numbers_each, most_on_cpu))
     return max(1, 2**28 // numbers_each)
+
+
+def in_turn(function: Callable[..., T]) -> Callable[..., T]:
+    """On a CPU, let `vmap` run it on one item after another: each stays in cache, none waits."""
+
+    each = custom_vmap(jax.jit(function))  # traced once, however often the rule calls it
+
+    @each.def_vmap
+    def _(size: int, batched: Any, *args: Any) -> tuple[T, Any]:
+        def item(i: Array) -> T:
+            return each(*jax.tree.map(lambda a, on: a[i] if on else a, list(args), batched))
+
+        result = jax.lax.map(item, jnp.arange(size))
+        return result, jax.tree.map(lambda _: True, result)
+
+    return lambda *args: (each if jax.default_backend() == "cpu" else function)(*args)
 
 
 def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T:

@@ -160,3 +160,14 @@ def test_cut_by_inclusion_then_refit():
 def test_an_ensemble_with_no_usable_member_raises():
     with pytest.raises(js.FitError, match="log"):
         js.ensemble(js.ode(X, T, {"log": lambda s: jnp.log(s.x0)}), js.STLSQ(0.1), size=3, key=KEY)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 64])
+def test_weighted_medians_match_numpy(size):
+    rng = np.random.default_rng(size)
+    values, weights = rng.standard_normal((size, 3, 10)).round(1), rng.integers(1, 4, size)
+    models = js.Model(jnp.asarray(values), jnp.zeros(size, jnp.int32), js.ode(X, T).system)
+    np.testing.assert_allclose(
+        js.aggregate(models, weights=weights).coefficients,
+        np.median(np.repeat(values, weights, axis=0), axis=0),
+    )

@@ -80,3 +80,12 @@ def test_a_function_of_each_pair_on_some_variables():
 def test_mistakes_are_named(library, names, message):
     with pytest.raises((ValueError, TypeError), match=message):
         js.ode(X, 0.1, library, names=list(names))
+
+
+def test_predictions_and_slopes_pass_over_what_is_undefined():
+    library = polynomial(2) + each({"sqrt": jax.numpy.sqrt})
+    model = js.Model.from_equations({"x": {"x y": 2.0}, "y": {"sqrt(x)": 4.0, "y": 3.0}}, library)
+    np.testing.assert_allclose(model.predict([[4.0, -1.0]]), [[-8, 5]])
+    for x, root_slope in ((4.0, 1), (0.0, 0)):
+        slopes = model.system.terms.slopes(model.coefficients, jax.numpy.array([x, -1.0]), 2)
+        np.testing.assert_allclose(slopes, [[-2, 2 * x], [root_slope, 3]])

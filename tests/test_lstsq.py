@@ -144,3 +144,12 @@ def test_a_scikit_learn_regressor_serves_in_fits_and_ensembles():
         for s in solvers
     ]
     np.testing.assert_allclose(*members, atol=1e-9)
+
+
+def test_a_ridge_is_the_same_alone_in_a_sweep_and_over_data_sets():
+    gammas, sets = np.array([0.5, 2.0]), np.stack([A, 2 * A[::-1]])
+    expected = [[peer.L2Solver(g).fit(a, B.T).solve() for g in gammas] for a in sets]
+    swept = jax.vmap(lambda a: js.sweep(js.regression(a, B), js.Tikhonov, gamma=gammas))(sets)
+    each = jax.vmap(lambda a, g: js.lstsq(a, B, js.Tikhonov(g)).coefficients)(sets, gammas)
+    np.testing.assert_allclose(swept.coefficients, expected, rtol=1e-8)
+    np.testing.assert_allclose(each, [expected[0][0], expected[1][1]], rtol=1e-8)

@@ -10,7 +10,7 @@ import pytest
 from systems import lorenz, noisy
 
 import jsindy as js
-from jsindy import streaming
+from jsindy import factors, streaming
 
 KEY = jax.random.key(0)
 X, T = lorenz()
@@ -100,3 +100,31 @@ def test_similar_lengths_share_code_and_padding_changes_nothing(name, compilatio
     unpadded = jax.jit(lambda x: work(x, t[:970]))(x[:970])
     for ours, theirs in zip(*map(jax.tree.leaves, (results[-1], unpadded)), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(631, 13), (900, 64), (1_000_003, 9)])
+def test_a_long_table_keeps_its_digits_in_float32(rows, columns, float32):
+    rng = np.random.default_rng(0)
+    table = ((3 + rng.standard_normal((rows, columns))) * np.geomspace(1e-9, 1e9, columns)).astype(
+        np.float32
+    )
+    expected = np.linalg.qr(table.astype(float), mode="r")
+    error = np.abs(jax.jit(factors.factor)(table)) - np.abs(expected)
+    assert np.abs(error / np.linalg.norm(expected, axis=0)).max() < 1e-6
+
+
+def test_an_accelerators_routes_give_the_same_results(monkeypatch):
+    x, t = np.stack([noisy(lorenz(1200)[0], 0.02, seed) for seed in range(2)]), lorenz(1200)[1]
+    plan = js.plan(x[0], t, js.library.polynomial(2))
+
+    def results():
+        jax.clear_caches()
+        found = jax.jit(jax.vmap(lambda x: js.discover(x, t, plan=plan)))(x)
+        members = js.ensemble(js.ode(x[0], t), js.Lasso(0.1), key=KEY, size=20)
+        return found.coefficients, js.aggregate(members).coefficients, *js.intervals(members)
+
+    on_cpu = results()
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    for found, expected in zip(results(), on_cpu, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
+    jax.clear_caches()

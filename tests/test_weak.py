@@ -2,12 +2,13 @@ import jax
 import numpy as np
 import pytest
 from checks import assert_recovers
+from scipy.spatial.distance import cdist
 from systems import LORENZ, OSCILLATOR, lorenz, noisy, oscillator
 
 import jsindy as js
 from jsindy.data import read_record
 from jsindy.forms.observations import observe
-from jsindy.whitening import linearisation
+from jsindy.whitening import linearisation, pricing
 
 EVEN = np.linspace(0, 6, 403)
 UNEVEN = np.sort(np.random.default_rng(0).uniform(0, 6, 403))
@@ -62,3 +63,11 @@ def test_whitened_rows_are_white_and_give_calibrated_ensembles():
     assert_recovers(js.aggregate(models), LORENZ, 0.02)
     resampled, analytic = (np.ptp(js.intervals(m), axis=0)[LORENZ != 0] for m in (models, model))
     np.testing.assert_allclose(resampled, analytic, rtol=0.3)
+
+
+def test_the_nearest_earlier_or_later_visit_is_found():
+    points = np.random.default_rng(0).uniform(-1, 1, (333, 3)).astype(np.float32)
+    rows = np.arange(333)
+    distances = np.where(abs(rows[::3, None] - rows) >= 40, cdist(points[::3], points), np.inf)
+    found = pricing._nearest(*jax.device_put((points, rows[::3], rows, 40)))
+    np.testing.assert_allclose(distances[np.arange(111), found], distances.min(axis=1), rtol=1e-3)

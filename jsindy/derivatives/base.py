@@ -18,6 +18,10 @@ class Derivative(Module):
     def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
         """x, smoothed if the method smooths, and its derivatives up to `order`. Times increase."""
 
+    def derivative(self, x: HostArray, t: HostArray, order: int) -> HostArray:
+        """The last entry of the `jet`."""
+        return self.jet(x, t, order)[-1]
+
     def samples_needed(self, order: int) -> int:
         return order + 1
 
@@ -33,9 +37,9 @@ class Derivative(Module):
             )
         rows = time_order(times) if concrete(times) else None
         if rows is None:
-            result = self.jet(table.values, times, order)[-1]
+            result = self.derivative(table.values, times, order)
         else:
-            result = self.jet(table.values[rows], times[rows], order)[-1][np.argsort(rows)]
+            result = self.derivative(table.values[rows], times[rows], order)[np.argsort(rows)]
         return result.reshape(shape).astype(table.dtype)
 
 

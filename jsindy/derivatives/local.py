@@ -24,13 +24,15 @@ class FiniteDifference(Derivative):
         return order + self.accuracy
 
     def derivative(self, x: HostArray, t: HostArray, order: int) -> HostArray:
+        if order == 0:
+            return x
         points = order + self.accuracy
         # On an even grid, symmetry gives an even derivative one order for nothing.
         free = order % 2 == 0 and self.accuracy % 2 == 0 and even_step(t) is not None
         return apply_stencil(x, t, order, points - free, points)
 
     def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
-        return [x, *(self.derivative(x, t, k) for k in range(1, order + 1))]
+        return [self.derivative(x, t, k) for k in range(order + 1)]
 
 
 class SavitzkyGolay(Derivative):

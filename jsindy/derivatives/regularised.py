@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact
 from jsindy import lapack
 from jsindy.derivatives.base import Derivative
 from jsindy.linalg import peaks, squared
-from jsindy.tracing import HostArray, compiled, hyperparameter, namespace
+from jsindy.tracing import HostArray, compiled, hyperparameter, in_turn, namespace
 
 _PIECE, _PIECES = 1000, 3  # the stretches on which the strength is chosen
 
@@ -106,13 +106,17 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
     scale, length = peaks(y), min(len(y), _PIECE)
     strengths = jnp.asarray(np.geomspace(0.2, length / 4, 20) ** -size, steps.dtype)
     firsts = np.linspace(0, len(y) - length, min(_PIECES, -(-len(y) // length))).astype(int)
-    pieces = jnp.asarray(firsts[:, None] + np.arange(length))
+    pieces = firsts[:, None] + np.arange(length)
 
-    def score(strength: Array, rows: Array) -> Array:
-        return _smooth(y[rows] / scale, steps[rows], strength * kicks[rows])[1]
+    @in_turn
+    def search(y: Array, steps: Array, kicks: Array, strengths: Array) -> Array:
+        def score(strength: Array, rows: HostArray) -> Array:
+            return _smooth(y[rows], steps[rows], strength * kicks[rows])[1]
 
-    scores = jax.vmap(jax.vmap(score, (None, 0)), (0, None))(strengths, pieces).sum(axis=1)
-    best = strengths[jnp.nanargmin(scores, axis=0)]
+        scores = jax.vmap(jax.vmap(score, (None, 0)), (0, None))(strengths, pieces).sum(axis=1)
+        return jnp.nanargmin(scores, axis=0)
+
+    best = strengths[search(*lax.stop_gradient((y / scale, steps, kicks)), strengths)]
     one = jax.vmap(
         lambda y, strength: _smooth(y[:, None], steps, strength * kicks)[0][..., 0], (1, 0), 2
     )

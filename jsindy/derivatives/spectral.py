@@ -29,13 +29,14 @@ class Spectral(Derivative):
                 "Spectral derivatives need periodic data, but these jump from their last sample "
                 "to their first. Use derivatives.FiniteDifference(6)."
             )
-        xp, count = namespace(x, t, self), len(x)
-        share = 2 * np.fft.fftfreq(count).reshape(-1, *[1] * (x.ndim - 1))
-        spectrum = xp.fft.fft(x, axis=0)
+        xp, count, real = namespace(x, t, self), len(x), not np.iscomplexobj(x)
+        there, back = (xp.fft.rfft, xp.fft.irfft) if real else (xp.fft.fft, xp.fft.ifft)
+        spectrum = there(x, axis=0)
+        share = 2 * np.fft.fftfreq(count)[: len(spectrum)].reshape(-1, *[1] * (x.ndim - 1))
         if self.cutoff is not None:
             spectrum = spectrum * 2 ** -(xp.minimum(abs(share) / self.cutoff, 2) ** 16)
+            x = back(spectrum, count, axis=0)
         rate = 1j * np.pi * share * (count - 1) / (t[-1] - t[0])
         # The Nyquist mode's odd derivatives vanish on the grid.
-        factors = (rate**k * (abs(share) < 1 if k % 2 else 1) for k in range(order + 1))
-        jet = (xp.fft.ifft(spectrum * factor, axis=0) for factor in factors)
-        return [part if xp.iscomplexobj(x) else part.real for part in jet]
+        factors = (rate**k * (abs(share) < 1 if k % 2 else 1) for k in range(1, order + 1))
+        return [x, *(back(spectrum * factor, count, axis=0) for factor in factors)]

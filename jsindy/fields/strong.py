@@ -52,7 +52,7 @@ def _along(
         values = xp.concatenate([values[-margin:], values, values[:margin]])
         points = step * np.arange(len(values))
     return xp.moveaxis(
-        method.jet(values, points, order)[-1][margin : len(values) - margin], 0, axis
+        method.derivative(values, points, order)[margin : len(values) - margin], 0, axis
     )
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Inexact, Int
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy.forms.splines import Bands
 from jsindy.linalg import peaks
@@ -32,15 +33,19 @@ class Windows(Module):
     def of(bands: Bands, dtype: Any) -> "Windows":
         first, values = bands
         count, width = values.shape[1:]
-        size = max(1, int((np.searchsorted(first, first + width) - np.arange(count)).max()) - 1)
+        ends = first + width - np.argmax(values[..., ::-1].any(axis=0), axis=1)
+        size = max(1, int((np.searchsorted(first, ends) - np.arange(count)).max()) - 1)
         rows = np.arange(0, count, size)[:, None] + np.arange(-size, size)
         real, rows = (rows >= 0) & (rows < count), np.clip(rows, 0, count - 1)
         shifts = first[rows] - first[rows[:, size, None]]
         span, before = shifts.max() + width, -shifts.min()
-        weights = np.zeros((len(values), *rows.shape, before + span), dtype)
-        places = (before + shifts)[None, ..., None] + np.arange(width)
-        np.put_along_axis(weights, places, values[:, rows] * real[..., None], axis=-1)
-        return Windows(first[rows[:, size]].astype(np.int32), weights[..., before:], count)  # pyright: ignore
+        # Each row is read through a window on its zero-padded self. The last is all zeros.
+        padded = np.pad(
+            values.astype(dtype), ((0, 0), (0, 1), (span - width, before + span - width))
+        )
+        views = sliding_window_view(padded, span, axis=2)
+        weights = views[:, np.where(real, rows, count), span - width - shifts]
+        return Windows(first[rows[:, size]].astype(np.int32), weights, count)  # pyright: ignore
 
     def filled(self, count: int, cell: int) -> "Windows":
         """With `count` rows, and a span that does not depend on the length of the last cell."""
@@ -89,18 +94,19 @@ class Smoother(Module):
         self, x: Inexact[Array, "samples d"], real: Bool[Array, "samples 1"]
     ) -> Inexact[Array, "samples derivatives*d"]:
         """The spline through the `real` samples and its derivatives, side by side."""
-        width, mean = self.values.shape[2], x.mean(axis=0)
+        width, mean, splines = self.values.shape[2], x.mean(axis=0), len(self.gram)
         rows, scale = self.first[:, None] + jnp.arange(width), peaks(x - mean)
         parts = self.values[0, :, :, None] * ((x - mean) / scale * real)[:, None]
-        moments = jnp.zeros((len(self.gram), x.shape[1]), x.dtype).at[rows].add(parts)
-        near = jnp.arange(len(self.gram))[:, None] + jnp.arange(1 - width, width)
-        diagonal = self.gram[:, width - 1, None]
-        fitted, _ = cg(
-            lambda c: (self.gram[..., None] * jnp.take(c, near, axis=0, mode="clip")).sum(axis=1),
-            moments,
-            M=lambda r: r / jnp.where(diagonal > 0, diagonal, 1),
-            tol=1e-6,
-            maxiter=100,
-        )
-        jet = (self.values[..., None] * fitted[rows]).sum(axis=2) * scale
+        moments = jnp.zeros((splines, x.shape[1]), x.dtype).at[rows].add(parts)
+
+        # Sums over the short axis are written out: as reductions they are ten times slower.
+        def times_gram(c: Array) -> Array:
+            c = jnp.pad(c, ((0, 0), (width - 1, width - 1)))
+            return sum(band * c[:, k : k + splines] for k, band in enumerate(bands))  # pyright: ignore
+
+        bands = self.gram.T
+        diagonal = jnp.where(bands[width - 1] > 0, bands[width - 1], 1)
+        fitted, _ = cg(times_gram, moments.T, M=lambda r: r / diagonal, tol=1e-6, maxiter=100)
+        near = fitted.T[rows]
+        jet = sum(self.values[..., k, None] * near[:, k] for k in range(width)) * scale
         return jnp.hstack([jet[0] + mean, *jet[1:]])

@@ -106,13 +106,13 @@ def sample_rows(
     features, magnitudes, target, groups = evaluate(
         system.terms, table.astype(dtype, copy=False), target.astype(dtype, copy=False), groups
     )
-    return Problem(
-        features,
-        target,
-        system,
-        weights,
-        groups,
-        runs,
+    return Problem.unchecked(
+        features=features,
+        targets=target,
+        system=system,
+        weights=weights,
+        groups=groups,
+        runs=runs,
         magnitudes=magnitudes,
         differenced=differenced,
         source=Samples.of(record) if plain else None,

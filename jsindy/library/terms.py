@@ -183,18 +183,33 @@ class Terms:
         return np.asarray(self._factors(sample))[self._recipe[1]].prod(axis=0)  # pyright: ignore
 
     def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
-        factors = jnp.vectorize(self._factors, signature="(v)->(f)")(values)
-        return math.prod(factors[..., row] for row in self._recipe[1])  # pyright: ignore
+        return self._products(jnp.vectorize(self._factors, signature="(v)->(f)")(values))
 
     def combine(
         self, coefficients: Inexact[Array, "n terms"], sample: Array
     ) -> Inexact[Array, " n"]:
         """`coefficients @ self(sample)`, where a term that no row uses may be undefined."""
-        factors, used = (
-            self._factors(sample),
-            (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool),
-        )
+        return self._sum(coefficients, self._factors(sample))
+
+    def slopes(
+        self, coefficients: Inexact[Array, "n terms"], sample: Array, count: int
+    ) -> Inexact[Array, "n count"]:
+        """Of `combine`, in the first `count` variables. A function with no slope counts as flat."""
+        factors, along = jax.linearize(self._factors, sample)
+
+        def slope(direction: Array) -> Array:
+            inner = along(direction)
+            inner = jnp.where(jnp.isfinite(inner), inner, 0)
+            return jax.jvp(functools.partial(self._sum, coefficients), (factors,), (inner,))[1]
+
+        return jax.vmap(slope, out_axes=1)(jnp.eye(count, len(sample), dtype=sample.dtype))
+
+    def _products(self, factors: Array) -> Array:
+        return math.prod(factors[..., row] for row in self._recipe[1])  # pyright: ignore
+
+    def _sum(self, coefficients: Array, factors: Array) -> Array:
+        used = (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool)
         if len(self) > _FEW_TERMS:
-            return coefficients @ jnp.where(used, self(sample), 0)
+            return coefficients @ jnp.where(used, self._products(factors), 0)
         terms = (math.prod(factors[int(i)] for i in places if i) for places in self._recipe[1].T)
         return sum(coefficients[:, j] * jnp.where(used[j], term, 0) for j, term in enumerate(terms))  # pyright: ignore

@@ -1,6 +1,5 @@
 """Least squares on chosen terms, under whatever is known of the coefficients."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
@@ -12,6 +11,7 @@ from jsindy.solvers import equalities as linear
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
+from jsindy.tracing import chunk_size, chunked_map
 
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
 
@@ -73,12 +73,15 @@ def refit(
         status = flag(fit.kept != mask[0], Status.NOT_UNIQUE)
     else:
         zeros = jnp.zeros(layout, scale.dtype)
-        fit, statuses = jax.vmap(one_target)(
+        each = (
             reduced.targets.T,
             jnp.broadcast_to(mask, layout),
             zeros if reduced.signs is None else reduced.signs,
             zeros if l1 is None else l1 / scale,
         )
+        # One by one, no target's search waits for a longer one.
+        together = chunk_size(1, 1) if bounded else layout[0]
+        fit, statuses = chunked_map(lambda own: one_target(*own), each, together)
         status = statuses.max()
     coefficients = fit.coefficients.reshape(layout)
     if equalities:

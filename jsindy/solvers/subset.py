@@ -14,7 +14,7 @@ from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit
 from jsindy.status import Status, flag
-from jsindy.tracing import hyperparameter
+from jsindy.tracing import chunk_size, chunked_map, hyperparameter
 
 
 class Moves(NamedTuple):
@@ -70,9 +70,9 @@ class _Search(NamedTuple):
 
 
 def _descend(
-    a: Array, b: Array, start: Array, allowed: Array, required: Array, price: Array
+    a: Array, b: Array, start: Array, wanted: Array, allowed: Array, required: Array, price: Array
 ) -> _Search:
-    """Move until no single move lowers the cost."""
+    """Move until no single move lowers the cost. A search that is not `wanted` costs infinity."""
     places, slack = jnp.arange(len(start)), -1e-3 * price.min()
 
     def step(state: _Search) -> _Search:
@@ -100,7 +100,7 @@ def _descend(
             new, cost, state.dependent | dependent, (new != support).any(), state.steps + 1
         )
 
-    first = _Search((start | required) & allowed, slack, *map(jnp.array, (False, True, 0)))
+    first = _Search(start, slack + jnp.inf, jnp.array(False), wanted, jnp.array(0))
     return lax.while_loop(lambda s: s.moving & (s.steps < 3 * len(places) + 30), step, first)
 
 
@@ -159,7 +159,12 @@ class BestSubset(Solver):
         starts = jnp.stack([allowed, frozen.required]) if frozen.starts is None else frozen.starts
 
         def best(b: Array, starts: Array, *rules: Array) -> tuple[Array, Array]:
-            ends = jax.vmap(lambda start: _descend(a, b, start, *rules))(starts)
+            starts = (starts | rules[1]) & rules[0]
+            first = ~jnp.tril((starts[:, None] == starts).all(axis=2), -1).any(axis=1)
+            # One by one, no search waits for a longer one.
+            ends = chunked_map(
+                lambda each: _descend(a, b, *each, *rules), (starts, first), chunk_size(1, 1)
+            )
             return ends.support[ends.cost.argmin()], ends.dependent.any()
 
         support, dependent = jax.vmap(best, (1, 1, 0, 0, 0))(

@@ -1,9 +1,12 @@
 """Least squares with a quadratic penalty."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, ArrayLike
 
@@ -84,7 +87,9 @@ class Tikhonov(Solver):
         plain_ridge = (
             self.gamma.ndim == self.per_equation and reduced.required.shape == reduced.shape
         )
-        method = _by_svd if plain_ridge and len(reduced.allowed) == 1 else _by_cholesky
+        method = _by_cholesky
+        if plain_ridge and len(reduced.allowed) == 1:
+            method = _by_svd if self.per_equation else _one_ridge
         quick, accurate = method(frozen, solver._gammas(frozen), solver._centre(frozen))
         found = lax.cond(
             batch_max(~accurate),
@@ -103,6 +108,19 @@ class Tikhonov(Solver):
         stacked = self.stacked(reduced).features
         traces = jnp.vectorize(trace, signature="(m,p),(p)->()")(stacked, reduced.allowed)
         return jnp.broadcast_to(traces, len(coefficients))
+
+
+@custom_vmap
+def _one_ridge(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array, Array]:
+    """An SVD costs several Cholesky factors, so it is taken only where a sweep can share it."""
+    return _by_cholesky(reduced, gammas, centre)
+
+
+@_one_ridge.def_vmap
+def _many_ridges(size: int, batched: Any, *args: Any) -> tuple[Any, tuple[bool, bool]]:
+    method = _by_cholesky if batched[0].features else _by_svd
+    axes = jax.tree.map(lambda on: 0 if on else None, tuple(batched))
+    return jax.vmap(method, axes)(*args), (True, True)
 
 
 def _by_svd(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array, Array]:

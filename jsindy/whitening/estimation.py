@@ -21,7 +21,7 @@ from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import BestSubset
-from jsindy.tracing import compiled, repeat, unless_differentiated
+from jsindy.tracing import compiled, in_turn, repeat, unless_differentiated
 from jsindy.whitening import pricing, variances
 from jsindy.whitening.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.whitening.variances import Variances
@@ -152,15 +152,20 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     )
 
 
-@compiled
-def estimate(problem: WeakProblem) -> Estimate:
-    """Run the rounds until the coefficients stop moving. Gradients are those of the last round."""
-    fixed = frame(lax.stop_gradient(problem))
-    found, last = repeat(
+@in_turn
+def _rounds(fixed: Frame) -> tuple[Estimate, _State]:
+    return repeat(
         lambda state: _round(fixed, state, fixed.problem.observations.x),
         lambda state: ~state.settled & (state.round < _MOST_ROUNDS),
         _start(fixed),
     )
+
+
+@compiled
+def estimate(problem: WeakProblem) -> Estimate:
+    """Run the rounds until the coefficients stop moving. Gradients are those of the last round."""
+    fixed = frame(lax.stop_gradient(problem))
+    found, last = _rounds(fixed)
 
     def again(fixed: Frame, last: _State, x: Array) -> Estimate:
         return _round(*lax.stop_gradient((fixed, last)), x)[1]

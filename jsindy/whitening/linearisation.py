@@ -26,17 +26,8 @@ Gains = Inexact[Array, "samples derivatives equations states"]
 def gains(seen: Observations, system: System, variables: Array, coefficients: Array) -> Gains:
     """The Gₖ. A term in x⁽ᵏ⁾ is integrated by parts, which differentiates its Jacobian."""
     states, order = len(system.states), system.order
-
-    def jacobian(sample: Array) -> Array:
-        def right_side(own: Array) -> Array:
-            return system.terms(jnp.concatenate([own, sample[states * order :]]))
-
-        slopes = jax.jacfwd(right_side, holomorphic=jnp.iscomplexobj(sample))(
-            sample[: states * order]
-        )
-        return coefficients @ jnp.where(jnp.isfinite(slopes), slopes, 0)
-
-    slopes = jax.vmap(jacobian)(variables).reshape(-1, states, order, states)
+    slopes = jax.vmap(lambda at: system.terms.slopes(coefficients, at, states * order))(variables)
+    slopes = slopes.reshape(-1, states, order, states)
     result = [jnp.zeros_like(slopes[:, :, 0])] * order
     for k in range(order):
         slope = slopes[:, :, k]

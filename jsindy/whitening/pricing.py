@@ -8,16 +8,17 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from jsindy import engine, lapack
+from jsindy.factors import factor
 from jsindy.forms.observations import Observations
 from jsindy.linalg import column_norms, peaks, rank_tolerance, squared
 from jsindy.problem import Problem
-from jsindy.reduced import Reduced
+from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import refit
 from jsindy.solvers.subset import default_penalty, noise_variance
 from jsindy.system import System
-from jsindy.tracing import compiled
+from jsindy.tracing import chunk_size, compiled
 
-_QUERIES, _CANDIDATES, _STRETCHES = 512, 4096, 24
+_QUERIES, _CANDIDATES, _STRETCHES = 512, 2**12, 24
 TOKEN_PRICE = 1e-3  # sheds terms that only round-off tells apart, whose Jacobian would be wild
 
 
@@ -66,7 +67,7 @@ def excess(
     places = seen.windows.apply(0, variables)[: len(residuals)]
     return Excess(
         _inflation(whitened, reduced, residuals, seen.rows),
-        _model_error(residuals, places, seen.rows, 2 * seen.windows.size),
+        _model_error(residuals, places, seen.rows, 3 * seen.windows.size),
     )
 
 
@@ -86,6 +87,28 @@ def _inflation(
     upper = jnp.where(sound[:, None] & sound, upper, jnp.eye(columns, dtype=upper.dtype))
     spread = squared(lapack.solve_lower(upper.conj().T, scores.T * sound[:, None])).sum()
     return jnp.fmax(spread * reduced.rows / (sound.sum() * squared(residuals).sum()), 1)
+
+
+def _nearest(points: Array, asked: Array, known: Array, apart: Array) -> Array:
+    """For each row in `asked`, the row in `known` with the nearest point, `apart` rows or more off.
+
+    A distance's last bits give way to the candidate's number, so that one minimum finds both.
+    """
+    queries, at_once = points[asked].T, min(len(known), chunk_size(1, 32))
+    known = jnp.pad(known, (0, -len(known) % at_once), mode="edge")
+    asked, known, apart = (rows.astype(jnp.int32) for rows in (asked, known, apart))
+
+    def closer(best: Array, block: tuple[Array, ...]) -> tuple[Array, None]:
+        candidates, rows, numbers = block
+        distance = sum(squared(q - c[:, None]) for q, c in zip(queries, candidates.T, strict=True))
+        distance = jnp.where(jnp.abs(rows[:, None] - asked) >= apart, distance, jnp.inf)
+        bits = lax.bitcast_convert_type(distance, jnp.int32) & -_CANDIDATES
+        return jnp.minimum(best, (bits | numbers[:, None]).min(axis=0)), None
+
+    columns = points[known], known, jnp.arange(len(known), dtype=jnp.int32)
+    blocks = tuple(column.reshape(-1, at_once, *column.shape[1:]) for column in columns)
+    worst = jnp.full(len(asked), jnp.iinfo(jnp.int32).max, jnp.int32)
+    return known[lax.scan(closer, worst, blocks)[0] % _CANDIDATES]
 
 
 def _model_error(
@@ -112,13 +135,7 @@ def _model_error(
     used = (jnp.arange(len(states)) < rows)[:, None]
     points = (states - states.mean(axis=0, where=used)) * used
     points = (points / peaks(points)).astype("complex64" if jnp.iscomplexobj(points) else "float32")
-    distance = (
-        squared(points[known]).sum(axis=1) - 2 * (points[asked].conj() @ points[known].T).real
-    )
-    far = jnp.abs(asked[:, None] - known) >= jnp.minimum(apart, rows // 3)
-    distance = jnp.where(far, distance, jnp.inf)
-    # Two plain reductions are several times quicker on a CPU than one argmin.
-    nearest = jnp.where(distance == distance.min(axis=1, keepdims=True), known, 0).max(axis=1)
+    nearest = _nearest(points, asked, known, jnp.minimum(apart, rows // 3))
     products = (residuals[asked].conj() * residuals[nearest]).real
     chance = 3 * products.std(axis=0, where=counted) / counted.sum().astype(real) ** 0.5
     return rows.astype(real) * jnp.maximum(products.mean(axis=0, where=counted) - chance, 0)
@@ -136,9 +153,11 @@ def priced(problem: Problem) -> Problem:
     """With prices for rows whose noise is not known, from the residuals of a fit on all terms."""
     frozen = lax.stop_gradient(problem)
     unconstrained = frozen.replace(system=frozen.system.without_prior())
-    reduced = engine.reduce_rows(unconstrained)
-    full = refit(reduced)
     table, columns = frozen.table, frozen.features.shape[1]
+    errors = [_truncation_error(table[:, columns:])] if problem.differenced else []
+    triangle, width = factor(jnp.hstack([table, *errors])), table.shape[1]
+    reduced = reduce(unconstrained, triangle[:width, :width], engine.rows_used(frozen))
+    full = refit(reduced)
     residuals = table[:, columns:] - table[:, :columns] @ full.coefficients.T
     # Smooth residuals hold fewer independent values than rows.
     total = squared(residuals).sum(axis=0)
@@ -147,12 +166,7 @@ def priced(problem: Problem) -> Problem:
     price = default_penalty(reduced) * noise_variance(reduced, full) * dependence
     if problem.differenced:
         # The library can mimic truncation error so well that no residual shows it.
-        error = _truncation_error(table[:, columns:])
-        mimicked = refit(
-            engine.reduce_rows(
-                unconstrained.replace(features=table[:, :columns], targets=error, weights=None)
-            )
-        )
+        mimicked = refit(reduced.replace(targets=triangle[:width, width:]))
         price = jnp.maximum(
             price, 4 * squared(reduced.features @ mimicked.coefficients.T).sum(axis=0)
         )
