@@ -50,13 +50,16 @@ def solve_rows(
     shared: Basis | None = None,
 ) -> tuple[Reduced, Solution]:
     """Reduce the rows as `reduce_rows` does, and run the solver."""
+    alone = weights is None and offered is None
+
+    def reduce_with(weights: Array | None) -> Reduced:
+        return reduce_rows(problem, weights, offered, shared).replace(alone=alone)
+
     if isinstance(solver, RowSolver):
         problem.require_rows(type(solver).__name__)
         weights = jnp.ones_like(problem.row_weights) if weights is None else weights
-        return solver.solve_rows(
-            problem, weights, lambda w: reduce_rows(problem, w, offered, shared)
-        )
-    reduced = reduce_rows(problem, weights, offered, shared)
+        return solver.solve_rows(problem, weights, reduce_with)
+    reduced = reduce_with(weights)
     return reduced, solver.solve(reduced)
 
 

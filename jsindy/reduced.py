@@ -32,6 +32,7 @@ class Reduced(Data):
         prices: What each term must take off the squared residual to be worth keeping.
         starts: The sets of terms from which a search starts.
         places: Where the columns stand among the flattened coefficients, if some have none.
+        alone: Whether it has had its own pass over the rows, beside which solving costs little.
     """
 
     features: Inexact[Array, "m columns"]
@@ -46,6 +47,7 @@ class Reduced(Data):
     prices: Float[Array, "targets columns"] | None = None
     starts: Bool[Array, "starts targets columns"] | None = None
     places: Int[Array, " columns"] | None = None
+    alone: bool = eqx.field(static=True, default=False)
 
     @property
     def scale(self) -> Float[Array, " columns"]:

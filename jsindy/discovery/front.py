@@ -84,7 +84,7 @@ def discover(
         problem, model, _ = _discover(
             x, t, plan.library, plan.order, plan.discrete, plan.cell, data
         )
-    if concrete(model) and model.ok and (caveats := _caveats(model)):
+    if concrete(model) and usable(int(model.status)) and (caveats := _caveats(model)):
         warnings.warn(caveats, FitWarning, stacklevel=2)
         return model
     return announce(problem, model)
@@ -125,7 +125,7 @@ def _discover(
     check_counts(problem, BestSubset())
     model = _reported(problem, record)
     if library is None and concrete(model):
-        used = np.ravel(np.asarray(model.support).any(axis=0))
+        used = np.ravel((np.abs(np.asarray(model.coefficients)) > 0).any(axis=0))
         degree = max(
             len(term.factors) * bool(on)
             for term, on in zip(system.terms.members, used, strict=True)
@@ -195,7 +195,7 @@ def _shortened(model: Model, library: Library) -> Model:
 
 def _caveats(model: Model) -> str:
     report, caveats = model.report, []
-    if np.any(report.dependency):
+    if np.asarray(report.dependency).any():
         caveats.append(
             f"The states are dependent: {report.relation()}. So other equations fit as well, and "
             "these are the sparsest found. Drop a state, or add a run that breaks the dependency."

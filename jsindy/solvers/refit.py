@@ -13,6 +13,7 @@ from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
 from jsindy.tracing import chunk_size, chunked_map
 
+_FEW_COLUMNS = 40
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient
 
 
@@ -31,6 +32,7 @@ def refit(
     """
     scale, layout = reduced.scale, reduced.required.shape
     a, mask = reduced.features / scale, reduced.allowed
+    narrow = narrow and (not reduced.alone or len(scale) > _FEW_COLUMNS)
     if support is not None:
         mask = (support | reduced.required) & mask
     equalities = reduced.equalities and linear.rescale(reduced.equalities, scale)
