@@ -15,9 +15,10 @@ from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float, Inexact
 
 from jsindy import lapack
+from jsindy.batching import batch_max, chunked_map, in_turn
 from jsindy.linalg import adjoint, peaks, triangular_factor
 from jsindy.problem import weighted
-from jsindy.tracing import batch_max, chunked_map, in_turn, precise, unless_differentiated
+from jsindy.tracing import precise, unless_differentiated
 
 _BLOCK_ENTRIES = 8192  # Past this OpenBLAS wakes its threads, whose spinning then slows XLA's.
 _MOST_FOLDS = 32

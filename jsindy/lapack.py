@@ -16,7 +16,8 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array
 
-from jsindy.tracing import chunked_map, precise
+from jsindy.batching import chunked_map
+from jsindy.tracing import precise
 
 _INLINE_WORK = 200_000
 _AFFECTED = jaxlib.version.__version_info__ < (0, 11)

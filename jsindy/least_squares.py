@@ -15,11 +15,12 @@ from jsindy.fitting import prepare
 from jsindy.library import identity
 from jsindy.model import Model
 from jsindy.problem import Problem
+from jsindy.pytrees import Data
 from jsindy.reduced import Reduced
 from jsindy.solvers import TSVD, LeastSquares, Solver, Tikhonov
 from jsindy.status import FitError, Status
 from jsindy.system import System
-from jsindy.tracing import Data, compiled, concrete
+from jsindy.tracing import compiled, concrete
 
 
 class LeastSquaresResult(Data):

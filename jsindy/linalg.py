@@ -9,7 +9,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact
 
 from jsindy import lapack
-from jsindy.tracing import batch_max, precise
+from jsindy.batching import batch_max
+from jsindy.tracing import precise
 
 
 def adjoint(a: Inexact[Array, "... m n"]) -> Inexact[Array, "... n m"]:

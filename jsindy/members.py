@@ -10,6 +10,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, PRNGKeyArray
 
 from jsindy import engine, factors, limits
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.diagnosis import announce
 from jsindy.fitting import prepare
 from jsindy.model import Model
@@ -17,7 +18,7 @@ from jsindy.problem import Problem
 from jsindy.resampling import Resampler, Rows
 from jsindy.solvers import Solver
 from jsindy.status import usable
-from jsindy.tracing import chunk_size, chunked_map, compiled, concrete
+from jsindy.tracing import compiled, concrete
 
 T = TypeVar("T")
 

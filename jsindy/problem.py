@@ -9,8 +9,8 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy.data.sources import GridSamples, Samples
 from jsindy.padding import cut, fill, padded_length
+from jsindy.pytrees import Data
 from jsindy.system import System
-from jsindy.tracing import Data
 
 _BY_ROW = ("features", "targets", "weights", "groups")
 

@@ -10,8 +10,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jsindy.linalg import column_norms, squared
 from jsindy.problem import Problem, lay_out
+from jsindy.pytrees import Data
 from jsindy.system import dense
-from jsindy.tracing import Data
 
 
 class Reduced(Data):

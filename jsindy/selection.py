@@ -12,13 +12,14 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
 from jsindy import engine, factors
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.diagnosis import announce
 from jsindy.fitting import prepare
 from jsindy.linalg import column_norms, rank_tolerance
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.solvers import Solver
-from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace
+from jsindy.tracing import compiled, concrete, namespace
 
 T = TypeVar("T")
 Grids = dict[str, Array]

@@ -12,13 +12,14 @@ from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy import limits
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.data import named_columns, read_clock
 from jsindy.integration import BOUND, Settings, advance, settings_for
 from jsindy.model import Model
 from jsindy.padding import cut, fill, padded_length
 from jsindy.status import FitWarning, Status
 from jsindy.system import primed
-from jsindy.tracing import chunk_size, chunked_map, compiled, concrete, namespace, users_function
+from jsindy.tracing import compiled, concrete, namespace, users_function
 
 _WORK_A_NUMBER = 100
 

@@ -57,11 +57,10 @@ def _median(values: Array, votes: Array) -> Array:
         trial = jnp.minimum(ends + (2 ** count.bit_length() >> step), count)
         edge = jnp.take_along_axis(ordered, trial - 1, axis=-1)[..., None]
         below = jnp.where(values[..., None, :] > edge, 0, votes[..., None, :]).sum(axis=-1)
-        return jnp.where(
-            jnp.where(jnp.array([True, False]), below < half, below <= half), trial, ends
-        )
+        short = (below < half) | ((below == half) & jnp.array([False, True]))
+        return jnp.where(short, trial, ends)
 
-    ends = lax.fori_loop(0, count.bit_length() + 1, bisect, jnp.zeros((*half.shape[:-1], 2), int))
+    ends = lax.fori_loop(1, count.bit_length() + 1, bisect, jnp.zeros((*half.shape[:-1], 2), int))
     return jnp.take_along_axis(ordered, ends, axis=-1, mode="clip").mean(axis=-1)
 
 

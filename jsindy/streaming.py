@@ -11,6 +11,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 
 from jsindy import progress
+from jsindy.batching import chunked_map, spread_over
 from jsindy.data import read_table
 from jsindy.data.tables import stack_names
 from jsindy.derivatives import FiniteDifference, SavitzkyGolay
@@ -18,7 +19,7 @@ from jsindy.factors import factor
 from jsindy.forms import ode
 from jsindy.library import LibraryLike, as_library, polynomial
 from jsindy.problem import Problem
-from jsindy.tracing import chunked_map, compiled, spread_over
+from jsindy.tracing import compiled
 
 _MOST_BLOCKS, _BLOCKS_A_PIECE, _MOST_NUMBERS = 2048, 256, 2**24
 

@@ -97,6 +97,14 @@ def test_third_order():
     np.testing.assert_allclose(model.coefficients[model.support], [-1, -2.017, 1], rtol=0.01)
 
 
+def test_third_order_with_a_scrap_before_a_gap():
+    t = np.linspace(0, 60, 6000)
+    x = noisy(np.sin(t) + np.exp(-0.1 * t), 1e-4)
+    x[9:40] = np.nan
+    model = js.discover(x, t, js.library.polynomial(1), order=3)
+    np.testing.assert_allclose(model.coefficients[0], [0, -0.1, -1, -0.1], rtol=0.01)
+
+
 def test_terms_that_are_not_polynomials():
     t = np.arange(1500) * 0.02
     x = integrate(lambda _, s: [s[1], -9 * np.sin(s[0]) - 0.1 * s[1]], [3, 0], t)

@@ -8,7 +8,8 @@ import numpy as np
 
 from jsindy.data import read_clock, read_table
 from jsindy.data.times import time_order
-from jsindy.tracing import HostArray, Module, concrete, namespace
+from jsindy.pytrees import Module
+from jsindy.tracing import HostArray, concrete, namespace
 
 
 class Derivative(Module):

@@ -10,9 +10,10 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jsindy import lapack
+from jsindy.batching import in_turn
 from jsindy.derivatives.base import Derivative
 from jsindy.linalg import peaks, squared
-from jsindy.tracing import HostArray, compiled, hyperparameter, in_turn, namespace
+from jsindy.tracing import HostArray, compiled, hyperparameter, namespace
 
 _PIECE, _PIECES = 1000, 3  # the stretches on which the strength is chosen
 

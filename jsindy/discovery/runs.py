@@ -10,11 +10,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jsindy import engine
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.data import Record
 from jsindy.model import Model
 from jsindy.simulation import simulate
 from jsindy.solvers import BestSubset
-from jsindy.tracing import chunk_size, chunked_map, compiled
+from jsindy.tracing import compiled
 from jsindy.whitening import pricing
 from jsindy.whitening.estimation import Estimate
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from jsindy import draws
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.data import read_clock, read_table
 from jsindy.data.times import even_step
 from jsindy.fitting import fit, prepare
@@ -22,7 +23,7 @@ from jsindy.resampling import Resampler
 from jsindy.scores import right_terms
 from jsindy.solvers import STLSQ, LeastSquares, Solver
 from jsindy.statistics import inclusion
-from jsindy.tracing import chunk_size, chunked_map, compiled, hyperparameter
+from jsindy.tracing import compiled, hyperparameter
 
 
 class _Subset(Resampler):

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from jsindy import limits
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.data import read_clock
 from jsindy.data.grids import read_grid
 from jsindy.data.times import even_step
@@ -17,7 +18,7 @@ from jsindy.library.partials import Partial
 from jsindy.model import Model
 from jsindy.simulation import Run, announce_run
 from jsindy.status import Status
-from jsindy.tracing import chunk_size, chunked_map, compiled, hyperparameter, namespace
+from jsindy.tracing import compiled, hyperparameter, namespace
 
 
 def simulate_pde(

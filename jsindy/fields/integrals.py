@@ -9,11 +9,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
+from jsindy.batching import chunked_map
 from jsindy.fields.axes import Axis
 from jsindy.library import Term, Terms
 from jsindy.library.partials import Partial
 from jsindy.system import System
-from jsindy.tracing import chunked_map
 
 _SLAB = 2**18  # grid points worked on at a time
 

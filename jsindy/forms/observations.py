@@ -16,8 +16,9 @@ from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
 from jsindy.noise import find_outliers, record_noise, resolving_lag
 from jsindy.padding import fill, padded_length
+from jsindy.pytrees import Module
 from jsindy.system import System
-from jsindy.tracing import Module, concrete, namespace
+from jsindy.tracing import concrete, namespace
 
 _ENOUGH_CELLS = 400  # more only where the motion needs them
 _FINE = 3

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jsindy.forms.splines import Bands
 from jsindy.linalg import peaks
 from jsindy.padding import fill
-from jsindy.tracing import Module
+from jsindy.pytrees import Module
 
 
 class Windows(Module):

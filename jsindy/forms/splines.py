@@ -47,12 +47,13 @@ class Bands(NamedTuple):
         return Bands(np.concatenate(firsts), np.concatenate(padded, axis=1))
 
 
-def _cells(samples: int, cell: int) -> int:
-    return max(1, round((samples - 1) / cell))
+def _cells(samples: int, cell: int, order: int) -> int:
+    """At least enough for one spline to vanish at both ends."""
+    return max(1, order - 1, round((samples - 1) / cell))
 
 
 def spline_count(samples: int, cell: int, order: int) -> int:
-    return _cells(samples, cell) + order + 2
+    return _cells(samples, cell, order) + order + 2
 
 
 def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives: int) -> list[Any]:
@@ -60,8 +61,9 @@ def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives
     from scipy import sparse
     from scipy.interpolate import BSpline
 
-    degree = order + 2
-    inner = t[np.append(cell * np.arange(_cells(len(t), cell)), len(t) - 1)]
+    degree, cells = order + 2, _cells(len(t), cell, order)
+    spacing = cell if cell * (cells - 0.5) <= len(t) - 1 else (len(t) - 1) // cells
+    inner = t[np.append(spacing * np.arange(cells), len(t) - 1)]
     knots = np.pad(inner, degree, mode="edge")
     lower, matrices = sparse.eye_array(len(knots) - degree - 1), []
     for k in range(degree, degree - derivatives, -1):
@@ -115,7 +117,7 @@ def _on_grid(build: Any, t: np.ndarray, cell: int, order: int, period: tuple[int
     """On an even grid the middle repeats every `period` (rows, columns), so a short one serves."""
     if (step := even_step(t)) is None:
         return build(t, cell, order)
-    extra = max(0, _cells(len(t), cell) - _TEMPLATE_CELLS)
+    extra = max(0, _cells(len(t), cell, order) - _TEMPLATE_CELLS)
     first, values = _template(build, len(t) - extra * cell, cell, order)
     rows = np.arange(len(first) + extra * period[0])
     repeats = np.clip((rows - len(first) // 2) // period[0], 0, extra)

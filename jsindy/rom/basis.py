@@ -8,7 +8,8 @@ from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jsindy.data import read_table
 from jsindy.factors import factor
-from jsindy.tracing import Module, compiled, concrete, namespace
+from jsindy.pytrees import Module
+from jsindy.tracing import compiled, concrete, namespace
 
 
 class Basis(Module):

@@ -8,8 +8,8 @@ import equinox as eqx
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jsindy.problem import Problem
+from jsindy.pytrees import Module
 from jsindy.reduced import Reduced
-from jsindy.tracing import Module
 
 
 class Solution(Module):

@@ -9,12 +9,13 @@ from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from jsindy import lapack
+from jsindy.batching import batch_max
 from jsindy.linalg import adjoint, column_norms, masked_lstsq, rank_tolerance
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import WORST_ROUNDING, refit
 from jsindy.status import Status, flag
-from jsindy.tracing import batch_max, hyperparameter
+from jsindy.tracing import hyperparameter
 
 T = TypeVar("T")
 

@@ -5,13 +5,13 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
 from jsindy import lapack
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
 from jsindy.reduced import Reduced
 from jsindy.solvers import equalities as linear
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 from jsindy.status import Status, flag
-from jsindy.tracing import chunk_size, chunked_map
 
 _FEW_COLUMNS = 40
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient

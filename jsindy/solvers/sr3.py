@@ -10,13 +10,14 @@ from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from jsindy import lapack
+from jsindy.batching import batch_max
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution
 from jsindy.solvers.refit import rank_status, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding
 from jsindy.status import Status, flag
-from jsindy.tracing import batch_max, hyperparameter
+from jsindy.tracing import hyperparameter
 
 
 def _soft(w: Array, threshold: Array) -> Array:

@@ -9,12 +9,13 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jsindy import lapack
+from jsindy.batching import chunk_size, chunked_map
 from jsindy.linalg import adjoint, rank_tolerance, squared, triangular_factor
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit
 from jsindy.status import Status, flag
-from jsindy.tracing import chunk_size, chunked_map, hyperparameter
+from jsindy.tracing import hyperparameter
 
 
 class Moves(NamedTuple):

@@ -11,11 +11,12 @@ from jax.scipy.linalg import block_diag
 from jaxtyping import Array, ArrayLike
 
 from jsindy import lapack
+from jsindy.batching import batch_max
 from jsindy.linalg import adjoint, squared
 from jsindy.reduced import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.linear import LeastSquares
-from jsindy.tracing import batch_max, hyperparameter, unless_differentiated
+from jsindy.tracing import hyperparameter, unless_differentiated
 
 
 class Tikhonov(Solver):

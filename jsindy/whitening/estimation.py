@@ -14,6 +14,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jsindy import engine
+from jsindy.batching import in_turn
 from jsindy.factors import factor
 from jsindy.forms import WeakProblem
 from jsindy.linalg import squared
@@ -21,7 +22,7 @@ from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import BestSubset
-from jsindy.tracing import compiled, in_turn, repeat, unless_differentiated
+from jsindy.tracing import compiled, repeat, unless_differentiated
 from jsindy.whitening import pricing, variances
 from jsindy.whitening.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.whitening.variances import Variances

@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from jsindy import engine, lapack
+from jsindy.batching import chunk_size
 from jsindy.factors import factor
 from jsindy.forms.observations import Observations
 from jsindy.linalg import column_norms, peaks, rank_tolerance, squared
@@ -16,7 +17,7 @@ from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import refit
 from jsindy.solvers.subset import default_penalty, noise_variance
 from jsindy.system import System
-from jsindy.tracing import chunk_size, compiled
+from jsindy.tracing import compiled
 
 _QUERIES, _CANDIDATES, _STRETCHES = 512, 2**12, 24
 TOKEN_PRICE = 1e-3  # sheds terms that only round-off tells apart, whose Jacobian would be wild
