@@ -118,7 +118,9 @@ def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T
     @shortcut.defjvp
     @precise
     def _(primals: Any, tangents: Any) -> tuple[T, T]:
-        return jax.jvp(function, primals[1], tangents[1])
+        value, slope = jax.jvp(function, primals[1], tangents[1])
+        # Under `vmap` JAX needs each leaf batched as in `known`, even one that is a constant here.
+        return jax.tree.map(functools.partial(jnp.where, True), value, primals[0]), slope
 
     return shortcut(known, args)
 

@@ -71,6 +71,9 @@ def test_the_gradient_is_the_sensitivity_to_the_samples():
     step = 1e-3 * gradient / np.linalg.norm(gradient)
     above, below = (js.discover(x + s, t, plan=plan).coefficients[0, 2] for s in (step, -step))
     np.testing.assert_allclose((above - below) / 2, np.vdot(gradient, step), rtol=0.02)
+    batch = jax.vmap(lambda x: js.discover(x, t, plan=plan).coefficients[0, 2])
+    both = jax.grad(lambda xs: batch(xs).sum())(np.stack([x, -x]))
+    np.testing.assert_allclose(both, [gradient, -gradient], atol=1e-6 * np.abs(gradient).max())
 
 
 @pytest.mark.parametrize(
