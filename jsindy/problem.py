@@ -40,7 +40,7 @@ class Problem(Data):
         samples: How many samples whitened rows were made from.
         length: How many rows are real, where `padded` has added rows of zeros.
         source: The samples that default differences or a map's steps were taken from. `whiten`
-            starts again from them.
+            starts again from them. Edit traced rows with `replace`, which drops it.
     """
 
     features: Inexact[Array, "rows columns"]

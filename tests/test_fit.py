@@ -1,3 +1,4 @@
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -188,3 +189,11 @@ def test_the_default_fit_obeys_row_weights():
     x, t = lorenz()
     problem = js.ode(np.concatenate([x[:2500], 3 * x[2500:]]), t)
     assert_recovers(js.fit(problem.replace(weights=1.0 * (t < 4.9))), LORENZ, 1e-3)
+
+
+def test_the_default_fit_obeys_rows_edited_as_a_pytree():
+    problem = js.ode(noisy(lorenz()[0], 1e-4), lorenz()[1])
+    doubled = eqx.tree_at(lambda p: p.targets, problem, 2 * problem.targets)
+    np.testing.assert_allclose(js.fit(doubled).coefficient("x0", "x1"), 20, rtol=0.01)
+    copied = jax.tree.map(np.array, problem)
+    np.testing.assert_array_equal(js.fit(copied).coefficients, js.fit(problem).coefficients)

@@ -10,6 +10,7 @@ from jsindy.data.record import Record, Segment
 from jsindy.tracing import HostArray, concrete, namespace
 
 _STATIC = {"static": True}
+Rows = tuple[HostArray, HostArray, HostArray]  # the features, targets and weights made from them
 
 
 @jax.tree_util.register_dataclass
@@ -20,19 +21,21 @@ class Samples:
     x: HostArray
     t: HostArray
     u: HostArray
+    rows: Rows
     layout: tuple[tuple[int, int], ...] = dataclasses.field(
         metadata=_STATIC
     )  # each one's length and run
     blank: Record = dataclasses.field(metadata=_STATIC)
 
     @staticmethod
-    def of(record: Record) -> "Samples":
+    def of(record: Record, rows: Rows) -> "Samples":
         columns = list(zip(*record.segments, strict=True))[:3]
         x, t, u = (namespace(parts).concatenate(parts) for parts in columns)
         return Samples(
             x,
             t,
             u,
+            rows,
             tuple((len(part.t), part.run) for part in record.segments),
             record._replace(segments=()),
         )
@@ -53,13 +56,14 @@ class GridSamples:
     """A grid's values. Its points are static, since the weak form's shapes depend on them."""
 
     values: HostArray
+    rows: Rows
     points: tuple[bytes, ...] = dataclasses.field(metadata=_STATIC)
     blank: Grid = dataclasses.field(metadata=_STATIC)
 
     @staticmethod
-    def of(grid: Grid) -> "GridSamples":
+    def of(grid: Grid, rows: Rows) -> "GridSamples":
         points = tuple(axis.tobytes() for axis in grid.points)
-        return GridSamples(grid.values, points, grid._replace(values=None, points=()))
+        return GridSamples(grid.values, rows, points, grid._replace(values=None, points=()))
 
     def grid(self) -> Grid:
         values = np.asarray(self.values) if concrete(self.values) else self.values

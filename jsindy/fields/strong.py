@@ -135,7 +135,8 @@ def pde(
         for part in (system.terms.variables, sides)
     )
     features, magnitudes, targets = evaluate(system.terms, values, targets)
-    source = GridSamples.of(grid) if derivative is None and time_derivative is None else None
+    plain = derivative is None and time_derivative is None
+    source = GridSamples.of(grid, (features, targets, None)) if plain else None
     return Problem(
         features, targets, system, magnitudes=magnitudes, differenced=True, source=source
     )

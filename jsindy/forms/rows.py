@@ -115,5 +115,5 @@ def sample_rows(
         runs=runs,
         magnitudes=magnitudes,
         differenced=differenced,
-        source=Samples.of(record) if plain else None,
+        source=Samples.of(record, (features, target, weights)) if plain else None,
     )

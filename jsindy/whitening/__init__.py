@@ -11,7 +11,7 @@ from jsindy.forms.observations import finest_cell
 from jsindy.forms.weak import samples_needed, weak_problem
 from jsindy.problem import Problem
 from jsindy.status import Status
-from jsindy.tracing import compiled
+from jsindy.tracing import HostArray, compiled, concrete
 from jsindy.whitening.estimation import estimate
 from jsindy.whitening.fields import estimate_field
 from jsindy.whitening.pricing import priced
@@ -48,9 +48,24 @@ def _whitened(problem: WeakProblem) -> Problem:
     return found.whitened.replace(caveat=jnp.where(status <= Status.MISFIT.value, status, 0))
 
 
+def _same(made: HostArray, now: HostArray) -> bool:
+    """Whether a table is as it was made, and not edited as by `eqx.tree_at`. Traced values pass."""
+    if made is now or made is None or now is None:
+        return made is now
+    return (
+        np.array_equal(made, now, equal_nan=True)
+        if concrete(made, now)
+        else made.shape == now.shape
+    )
+
+
 def _weak_form(problem: Problem) -> Problem | None:
     """Of the problem's samples, if it has them and they are in stretches long enough."""
     source, system = problem.source, problem.system
+    if source is None or not all(
+        map(_same, source.rows, (problem.features, problem.targets, problem.weights))
+    ):
+        return None
     if (
         isinstance(source, GridSamples)
         and (source.values.shape[:-1] >= points_needed(system)).all()
