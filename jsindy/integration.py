@@ -110,7 +110,7 @@ def advance(
         sampled = isinstance(inputs, jax.Array) and inputs.ndim == 2
         integrate = _integrate_complex if jnp.iscomplexobj(start) else _integrate
         states, out_of_steps = integrate(
-            field, model.system.terms, start, times, size, limit, sampled, settings
+            field, start, model.system.terms, times, size, limit, sampled, settings
         )
     inside = (jnp.abs(states) <= limit).all(axis=1)
     inside = inside if real is None else inside | (jnp.arange(len(times)) >= real)
@@ -128,13 +128,7 @@ def _switches(program: Any) -> bool:
 
 
 def _integrate_complex(
-    field: Callable[[Array, Array, Any], Array],
-    terms: Terms,
-    start: Array,
-    times: Array,
-    size: Array,
-    limit: Array,
-    *rest: Any,
+    field: Callable[[Array, Array, Any], Array], start: Array, *rest: Any
 ) -> tuple[Array, Array]:
     """As real and imaginary parts, since diffrax does not vouch for complex states."""
 
@@ -144,14 +138,14 @@ def _integrate_complex(
     def split_field(time: Array, state: Array, args: Any) -> Array:
         return parts(field(time, lax.complex(*state), args))
 
-    states, out_of_steps = _integrate(split_field, terms, parts(start), times, size, limit, *rest)
+    states, out_of_steps = _integrate(split_field, parts(start), *rest)
     return lax.complex(states[:, 0], states[:, 1]), out_of_steps
 
 
 def _integrate(
     field: Callable[[Array, Array, Any], Array],
-    terms: Terms,
     start: Array,
+    terms: Terms,
     times: Array,
     size: Array,
     limit: Array,

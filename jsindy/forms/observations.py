@@ -1,6 +1,5 @@
 """A record's noisy samples with the operators that tie them to a model: what whitening needs."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -16,7 +15,7 @@ from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
 from jsindy.noise import find_outliers, record_noise, resolving_lag
 from jsindy.padding import fill, padded_length
-from jsindy.pytrees import Module
+from jsindy.pytrees import Data
 from jsindy.system import System
 from jsindy.tracing import concrete, namespace
 
@@ -27,7 +26,7 @@ _WORK_A_SAMPLE = 100
 _VERY_NOISY = 0.13  # of the spread: from here the path must be cleaned, at the price of more rows
 
 
-class Observations(Module):
+class Observations(Data):
     """All segments, end to end.
 
     Attributes:
@@ -76,13 +75,13 @@ class Observations(Module):
             return self
         tables = {name: fill(getattr(self, name), slots, repeat=True) for name in ("x", "u")}
         tables |= {name: fill(getattr(self, name), slots) for name in ("aside", "doubt", "rates")}
-        longer = dataclasses.replace(self, **tables)
+        longer = self.replace(**tables)
         rows, smoother = longer.most_splines(self.cell), self.smoother
         if smoother is not None:
             splines = longer.most_splines(_knots(self.cell)) + smoother.values.shape[2]
             smoother = smoother.filled(slots, splines)
         windows, groups = self.windows.filled(rows, self.cell), fill(self.groups, rows)
-        return dataclasses.replace(longer, windows=windows, smoother=smoother, groups=groups)
+        return longer.replace(windows=windows, smoother=smoother, groups=groups)
 
     def variables(self, x: Inexact[Array, "samples states"]) -> Inexact[Array, "samples variables"]:
         """The library's variables along a smooth path through these states."""

@@ -98,13 +98,13 @@ class Smoother(Module):
         rows, scale = self.first[:, None] + jnp.arange(width), peaks(x - mean)
         parts = self.values[0, :, :, None] * ((x - mean) / scale * real)[:, None]
         moments = jnp.zeros((splines, x.shape[1]), x.dtype).at[rows].add(parts)
+        bands = self.gram.T
 
         # Sums over the short axis are written out: as reductions they are ten times slower.
         def times_gram(c: Array) -> Array:
             c = jnp.pad(c, ((0, 0), (width - 1, width - 1)))
             return sum(band * c[:, k : k + splines] for k, band in enumerate(bands))  # pyright: ignore
 
-        bands = self.gram.T
         diagonal = jnp.where(bands[width - 1] > 0, bands[width - 1], 1)
         fitted, _ = cg(times_gram, moments.T, M=lambda r: r / diagonal, tol=1e-6, maxiter=100)
         near = fitted.T[rows]

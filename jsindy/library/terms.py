@@ -180,7 +180,7 @@ class Terms:
 
     def on_host(self, sample: np.ndarray) -> np.ndarray:
         """The terms at one sample, in NumPy."""
-        return np.asarray(self._factors(sample))[self._recipe[1]].prod(axis=0)  # pyright: ignore
+        return self._products(np.asarray(self._factors(sample)))  # pyright: ignore
 
     def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
         return self._products(jnp.vectorize(self._factors, signature="(v)->(f)")(values))

@@ -159,12 +159,16 @@ class BestSubset(Solver):
         )
         starts = jnp.stack([allowed, frozen.required]) if frozen.starts is None else frozen.starts
 
-        def best(b: Array, starts: Array, *rules: Array) -> tuple[Array, Array]:
-            starts = (starts | rules[1]) & rules[0]
+        def best(
+            b: Array, starts: Array, allowed: Array, required: Array, price: Array
+        ) -> tuple[Array, Array]:
+            starts = (starts | required) & allowed
             first = ~jnp.tril((starts[:, None] == starts).all(axis=2), -1).any(axis=1)
             # One by one, no search waits for a longer one.
             ends = chunked_map(
-                lambda each: _descend(a, b, *each, *rules), (starts, first), chunk_size(1, 1)
+                lambda each: _descend(a, b, each[0], each[1], allowed, required, price),
+                (starts, first),
+                chunk_size(1, 1),
             )
             return ends.support[ends.cost.argmin()], ends.dependent.any()
 
