@@ -16,7 +16,6 @@ import numpy as np
 from features import GROUPS, Work
 from timing import header, once, row, seconds
 
-jax.config.update("jax_enable_x64", True)
 warnings.simplefilter("ignore")
 BATCH = 16
 
@@ -103,7 +102,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the features' names")
     parser.add_argument("--modes", nargs="+", default=["plain", "jit", "vmap"])
+    parser.add_argument("--float32", action="store_true", help="the peers stay in float64")
     options = parser.parse_args()
+    jax.config.update("jax_enable_x64", not options.float32)
     report(
         [
             result

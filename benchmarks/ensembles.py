@@ -16,12 +16,11 @@ from timing import compare, header, once, row, seconds, warm
 import jsindy as js
 from jsindy import draws
 
-jax.config.update("jax_enable_x64", True)
 warnings.simplefilter("ignore")
 
 OURS = """
 import sys, jax, numpy as np, jsindy as js
-jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_enable_x64", {x64})
 problem = js.ode(np.load(sys.argv[1]), 0.002)
 print(js.aggregate(js.ensemble(problem, js.STLSQ(0.1), size={size}, key=jax.random.key(0))))
 print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
@@ -50,7 +49,8 @@ def floor(samples: int, members: int = 1000, columns: int = 13) -> tuple[float, 
     return warm(lambda: product(weights, pairs), 21), warm(lambda: words(keys), 21)
 
 
-def main(samples: int) -> None:
+def main(samples: int, x64: bool) -> None:
+    jax.config.update("jax_enable_x64", x64)
     x, t = lorenz(samples)
     x, key, thresholds = noisy(x, 0.01), jax.random.key(0), np.geomspace(1e-3, 1, 100)
 
@@ -85,14 +85,16 @@ def main(samples: int) -> None:
     )
     compare(
         "The first row as a whole process",
-        warm(lambda: process(OURS.format(size=1000), x), 3),
+        warm(lambda: process(OURS.format(size=1000, x64=x64), x), 3),
         once(lambda: process(THEIRS, x)),
     )
-    peak = int(process(OURS.format(size=100_000), x).split()[-1])
+    peak = int(process(OURS.format(size=100_000, x64=x64), x).split()[-1])
     row("100,000 members, peak memory of the process", f"{peak / 1024:.0f} MB", "", "")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=5000)
-    main(parser.parse_args().samples)
+    parser.add_argument("--float32", action="store_true", help="PySINDy stays in float64")
+    options = parser.parse_args()
+    main(options.samples, not options.float32)

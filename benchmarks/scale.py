@@ -9,7 +9,7 @@ from timing import compare, header, once, seconds, warm
 
 import jsindy as js
 
-jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_enable_x64", "--float32" not in sys.argv)
 KEY = jax.random.key(0)
 
 
