@@ -47,6 +47,7 @@ from jsindy.storage import load, save
 from jsindy.streaming import stream, stream_ode
 from jsindy.text import equations
 from jsindy.training import Training, train
+from jsindy.verdict import Verdict
 from jsindy.whitening import whiten
 
 __all__ = [
@@ -83,6 +84,7 @@ __all__ = [
     "Tikhonov",
     "Training",
     "Trimmed",
+    "Verdict",
     "achievability",
     "aggregate",
     "check_solver",

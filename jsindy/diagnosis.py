@@ -1,18 +1,21 @@
 """Statuses in words: a single concrete call raises or warns with the cause and the remedy."""
 
 import warnings
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
+from jsindy import causes
 from jsindy.linalg import rank_tolerance
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.solvers import Solver
 from jsindy.status import FLOAT64_HINT, FitError, FitWarning, Status, usable
 from jsindy.text import linear_combination
-from jsindy.tracing import concrete
-
-MISFIT_CAUSES = "the library lacks a term, a state is not measured, or the sampling is too coarse."
+from jsindy.tracing import compiled, concrete
+from jsindy.verdict import Verdict
 
 
 def check_counts(problem: Problem, solver: Solver) -> None:
@@ -31,31 +34,48 @@ def check_counts(problem: Problem, solver: Solver) -> None:
         )
 
 
-def announce(problem: Problem, model: Model) -> Model:
-    """Raise if one concrete model is unusable, and warn if it stands with a caveat."""
-    if concrete(problem, model) and (status := Status(int(model.status))):
+@compiled
+def _judged_status(status: Array, verdict: Verdict) -> Array:
+    # A dependency among the candidates matters only if it gives this model an equal.
+    return jnp.maximum(jnp.where(status == Status.NOT_UNIQUE.value, 0, status), verdict.status)
+
+
+def judged(model: Model, verdict: Any) -> Model:
+    """The model with its status in the light of the verdict on it."""
+    return model.replace(status=_judged_status(model.status, verdict))
+
+
+def announce(
+    problem: Problem, model: Model, *, verdict: Verdict | None = None, threshold: bool = False
+) -> Model:
+    """Raise if one concrete model is unusable, and warn if it stands with a caveat.
+
+    `threshold` is whether the user gave one, and so could lower it.
+    """
+    if concrete(model) and (status := Status(int(model.status))) and concrete(problem):
         if not usable(status):
             raise FitError(explain(problem, model, status))
-        warnings.warn(explain(problem, model, status), FitWarning, stacklevel=3)
+        empty, verdict = ~np.asarray(model.support).any(axis=1), verdict or problem.verdict
+        found = "" if verdict is None else causes.explain(verdict, model.system, empty)
+        warnings.warn(explain(problem, model, status, found, threshold), FitWarning, stacklevel=3)
     return model
 
 
-def explain(problem: Problem, model: Model, status: Status) -> str:
+def explain(
+    problem: Problem, model: Model, status: Status, found: str = "", threshold: bool = False
+) -> str:
+    """The cause of a status and its remedy, given what a verdict `found`."""
     match status:
         case Status.NOT_CONVERGED:
             return "The solver had not converged when it stopped. Raise its max_iter."
-        case Status.NOT_UNIQUE:
-            return _dependency(problem)
-        case Status.MISFIT:
-            return f"The misfit is well above the noise: {MISFIT_CAUSES}"
+        case Status.NOT_UNIQUE | Status.MISFIT:
+            return found or _dependency(problem)
         case Status.EMPTY_EQUATION:
             empty = ~np.asarray(model.support).any(axis=1)
             sides = ", ".join(np.array(problem.system.left_sides)[empty])
-            return (
-                f"No term is left in the equation for {sides}. Unless that state is constant, "
-                "lower the threshold if there is one, or add to the library. "
-                + _dependency(problem, otherwise="")
-            ).strip()
+            remedy = "lower the threshold" if threshold else "add to the library or to the data"
+            advice = f"Unless that state is constant, {remedy}. " + _dependency(problem, "")
+            return f"No term is left in the equation for {sides}. {found or advice}".strip()
         case Status.NOT_FINITE:
             return _not_finite(problem)
         case Status.ILL_CONDITIONED:

@@ -97,7 +97,7 @@ def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
     coefficients = reduced.with_fixed(free)
     empty = (coefficients == 0).all(axis=1) & (system.kind != "regression")
     status = jnp.maximum(jnp.asarray(found.status, jnp.int32), flag(empty, Status.EMPTY_EQUATION))
-    status = status if problem.caveat is None else jnp.maximum(status, problem.caveat)
+    status = status if problem.verdict is None else jnp.maximum(status, problem.verdict.status)
     status = jnp.maximum(status, flag(~jnp.isfinite(free), Status.NOT_FINITE))
     status = jnp.maximum(status, flag(reduced.rows == 0, Status.NO_SOLUTION))
     finite = jnp.isfinite(reduced.features).all() & jnp.isfinite(reduced.targets).all()

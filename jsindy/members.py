@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jsindy import engine, factors, limits
 from jsindy.batching import chunk_size, chunked_map
 from jsindy.diagnosis import announce
-from jsindy.fitting import prepare
+from jsindy.fitting import with_prepared
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.resampling import Resampler, Rows
@@ -35,7 +35,8 @@ def ensemble(
 ) -> Model:
     """Fit `size` resamples of the problem, and return a `Model` with a leading axis of members.
 
-    A member that fails has NaN coefficients and says why in its status. Member i is drawn by
+    With no solver, every member inherits the verdict on the fit to all rows, and a concrete call
+    warns as `fit` does. A member that fails has NaN coefficients and says why in its status. Member i is drawn by
     `resampler.draw(jax.random.split(key, size)[i], problem)`.
 
     Args:
@@ -50,14 +51,19 @@ def ensemble(
     if size < 1 or size != int(size) or (chunk is not None and chunk < 1):
         raise ValueError(f"size and chunk must be whole numbers from 1 up, not {size} and {chunk}.")
     limits.check_numbers("The ensemble", "Use fewer members.", int(size), *problem.system.shape)
-    problem, solver = prepare(problem, solver)
-    rows, resampler = problem, resampler or Rows()
-    if (same := resampler.for_padding(len(problem.features))) is not None:
-        rows = engine.padded_for(solver, problem, int(size))
-        resampler = resampler if rows is problem else same
-    models = _ensemble(rows, solver, resampler, key, int(size), chunk, mesh)
-    if concrete(models) and not usable(np.asarray(models.status)).any():
-        announce(problem, models[0])
+
+    def run(problem: Problem, solver: Solver) -> Model:
+        rows, draws = problem, resampler or Rows()
+        if (same := draws.for_padding(len(problem.features))) is not None:
+            rows = engine.padded_for(solver, problem, int(size))
+            draws = draws if rows is problem else same
+        return _ensemble(rows, solver, draws, key, int(size), chunk, mesh)
+
+    models, verdict = with_prepared(problem, solver, run)
+    if concrete(models):
+        statuses = np.asarray(models.status)
+        if not usable(statuses).any() or (verdict is not None and statuses.all()):
+            announce(problem, models[int(statuses.argmin())], verdict=verdict)
     return models
 
 

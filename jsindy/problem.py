@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy.data.sources import GridSamples, Samples
+from jsindy.data.sources import GridSamples, Made, Samples
 from jsindy.padding import cut, fill, padded_length
 from jsindy.pytrees import Data
 from jsindy.system import System
+from jsindy.verdict import Verdict
 
 _BY_ROW = ("features", "targets", "weights", "groups")
 
@@ -36,11 +37,12 @@ class Problem(Data):
         prices: What each term must take off the squared residual for `BestSubset` to keep it.
         starts: The sets of terms from which that search starts.
         places: Where coupled columns stand among the flattened coefficients, if some have none.
-        caveat: A `Status` that whitening found in the data, and that every fit inherits.
+        verdict: On the model that whitening found. Every fit inherits its status.
         samples: How many samples whitened rows were made from.
         length: How many rows are real, where `padded` has added rows of zeros.
         source: The samples that default differences or a map's steps were taken from. `whiten`
-            starts again from them. Edit traced rows with `replace`, which drops it.
+            starts again from them, unless the rows have been edited.
+        made: The rows as they were made from samples, by which an edit is known.
     """
 
     features: Inexact[Array, "rows columns"]
@@ -56,10 +58,11 @@ class Problem(Data):
     prices: Float[Array, "equations terms"] | None = None
     starts: Bool[Array, "starts equations terms"] | None = None
     places: Int[Array, " columns"] | None = None
-    caveat: Int[Array, ""] | None = None
+    verdict: Verdict | None = None
     samples: Int[Array, ""] | None = None
     length: Int[Array, ""] | None = None
     source: Samples | GridSamples | None = eqx.field(default=None, repr=False)
+    made: Made | None = eqx.field(default=None, repr=False)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -91,9 +94,21 @@ class Problem(Data):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed, such as `weights=`."""
-        if changes.keys() & {"features", "targets", "weights"}:
-            changes = {"source": None} | changes
+        if changes.keys() & set(_BY_ROW):
+            changes = {"source": None, "made": None} | changes
         return super().replace(**changes)
+
+    def as_made(self) -> Self:
+        """With its present rows on record as those that its samples give."""
+        return self.replace(made=Made.of(*(getattr(self, name) for name in _BY_ROW)))
+
+    def as_rows(self) -> Self:
+        """Without the way back to its samples."""
+        return self.replace(source=None, made=None)
+
+    def unedited(self) -> bool | Bool[Array, ""]:
+        """Whether its samples still stand for its rows, however those may have been changed."""
+        return self.made is not None and self.made.matches(*(getattr(self, n) for n in _BY_ROW))
 
     def padded(self, members: int = 1) -> Self:
         """The same regression on a rounded number of rows, where that saves compiling."""

@@ -144,7 +144,7 @@ def select(
     problem, arrays = _read_grids(problem, solver, grids)
     chosen = _select(problem, solver, list(grids), arrays, by, folds)
     if concrete(chosen):
-        announce(problem, chosen.model)
+        announce(problem, chosen.model, threshold="threshold" in grids)
     return chosen
 
 

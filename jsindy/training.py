@@ -15,7 +15,7 @@ from jsindy.diagnosis import announce
 from jsindy.linalg import column_norms, squared
 from jsindy.model import Model
 from jsindy.problem import Problem, weighted
-from jsindy.tracing import compiled, hyperparameter
+from jsindy.tracing import compiled, concrete, hyperparameter
 
 
 class Training(eqx.Module):
@@ -83,7 +83,7 @@ def train(
     )
     rule = None if optimiser is None else (optimiser.init, optimiser.update)
     result = _train(problem, rule, key, pruning, sizes, used, min(batch_size, used), refit)
-    announce(problem, result.model)
+    announce(problem, result.model, threshold=concrete(threshold) and bool(np.any(threshold)))
     return result
 
 

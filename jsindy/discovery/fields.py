@@ -7,12 +7,14 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 
-from jsindy.diagnosis import announce, check_counts
+from jsindy.causes import summary
+from jsindy.diagnosis import announce, check_counts, judged
 from jsindy.fields.weak import weak_pde
 from jsindy.library import LibraryLike
 from jsindy.model import Model
 from jsindy.solvers import BestSubset
 from jsindy.text import number
+from jsindy.verdict import Verdict
 from jsindy.whitening.fields import estimate_field
 
 
@@ -22,14 +24,17 @@ class FieldReport(eqx.Module):
     Attributes:
         noise: Each field's measurement noise, as a standard deviation.
         misfit: The model's residual over what that noise would leave; about 1 if it is right.
+        verdict: How well the model's runs follow the field; None in a file of format 1.
     """
 
     noise: Float[Array, " fields"]
     misfit: Float[Array, ""]
+    verdict: Verdict | None = None
 
     def __str__(self) -> str:
         noise = ", ".join(number(value, 2) for value in np.asarray(self.noise))
-        return f"Noise: {noise}\nMisfit: {number(self.misfit, 2)} times the noise"
+        lines = [f"Noise: {noise}", f"Misfit: {number(self.misfit, 2)} times the noise"]
+        return "\n".join([*lines, *summary(self.verdict, [""] * len(self.noise))])
 
 
 def discover_pde(
@@ -48,5 +53,7 @@ def discover_pde(
     """
     problem = weak_pde(u, t, space, library, order=order, names=names)
     check_counts(problem, BestSubset())
-    model, _, variance = estimate_field(problem)
-    return announce(problem, model.replace(report=FieldReport(problem.field.noise, variance**0.5)))
+    found = estimate_field(problem.as_rows())
+    verdict, model = found.whitened.verdict, found.model
+    report = FieldReport(problem.field.noise, found.variance**0.5, verdict)
+    return announce(problem, judged(model.replace(report=report), verdict), verdict=verdict)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +11,7 @@ from jax import lax
 from jaxtyping import Array
 
 from jsindy.data import Record, read_record
-from jsindy.diagnosis import MISFIT_CAUSES, announce, check_counts
-from jsindy.discovery.runs import running_model
+from jsindy.diagnosis import announce, check_counts, judged
 from jsindy.forms import WeakProblem
 from jsindy.forms.rows import describe_system
 from jsindy.forms.strong import steps_only
@@ -22,14 +20,11 @@ from jsindy.library import Library, LibraryLike, as_library, polynomial
 from jsindy.model import Model
 from jsindy.padding import cut, padded_length
 from jsindy.solvers import BestSubset
-from jsindy.status import FitWarning, Status, usable
-from jsindy.text import number
 from jsindy.tracing import compiled, concrete
-from jsindy.whitening.estimation import Estimate, estimate
-from jsindy.whitening.report import MISFIT, make_report
+from jsindy.whitening.estimation import estimate
+from jsindy.whitening.report import make_report
 
 _MOST_DEGREE, _MOST_TERMS = 3, 1000
-_SLIGHT = 0.01  # of a left side: coarse sampling alone can leave that much unexplained
 
 
 @jax.tree_util.register_static
@@ -84,10 +79,7 @@ def discover(
         problem, model, _ = _discover(
             x, t, plan.library, plan.order, plan.discrete, plan.cell, data
         )
-    if concrete(model) and usable(int(model.status)) and (caveats := _caveats(model)):
-        warnings.warn(caveats, FitWarning, stacklevel=2)
-        return model
-    return announce(problem, model)
+    return announce(problem, model, verdict=model.report.verdict)
 
 
 def plan(
@@ -153,30 +145,16 @@ def _reported(problem: WeakProblem, record: Record) -> Model:
     problem, given = problem.for_whitening(), int(starts[-1])
     total = padded_length(given, 1, problem) or given
     rows = np.pad(rows, (0, len(problem.observations.x) - len(rows)), constant_values=total)
-    model, found = _solve(problem, None, rows, total)
-    rival = running_model(found, record, problem.observations.cell) if _doubtful(model) else None
-    if rival is not None:
-        model, _ = _solve(problem, found._replace(model=rival, refuted=np.True_), rows, total)
+    model = _solve(problem, rows, total)
     tables = {name: cut(getattr(model.report, name), given) for name in ("states", "outliers")}
     return model.replace(report=dataclasses.replace(model.report, **tables))
 
 
 @compiled
-def _solve(
-    problem: WeakProblem, found: Estimate | None, rows: Array, total: int
-) -> tuple[Model, Estimate]:
-    """The estimate, unless it is given, and its model with a report."""
-    found = estimate(problem) if found is None else found
-    report, status = make_report(*lax.stop_gradient((problem, found)), rows, total)
-    return found.model.replace(report=report, status=status), found
-
-
-def _doubtful(model: Model) -> bool:
-    """Whether to try it in a run: no input steadies it, and it is known to be inexact."""
-    if not concrete(model) or model.system.inputs or np.iscomplexobj(model.coefficients):
-        return False
-    inexact = float(model.report.misfit) > MISFIT and float(model.report.unexplained) > _SLIGHT
-    return inexact and bool(usable(int(model.status)))
+def _solve(problem: WeakProblem, rows: Array, total: int) -> Model:
+    found = estimate(problem)
+    report = make_report(*lax.stop_gradient((problem, found)), rows, total)
+    return judged(found.model.replace(report=report), report.verdict)
 
 
 def _shortened(model: Model, library: Library) -> Model:
@@ -191,18 +169,3 @@ def _shortened(model: Model, library: Library) -> Model:
         standard_errors=leading(model.standard_errors),  # pyright: ignore
         system=system,
     )
-
-
-def _caveats(model: Model) -> str:
-    report, caveats = model.report, []
-    if np.asarray(report.dependency).any():
-        caveats.append(
-            f"The states are dependent: {report.relation()}. So other equations fit as well, and "
-            "these are the sparsest found. Drop a state, or add a run that breaks the dependency."
-        )
-    if int(model.status) == Status.MISFIT:
-        caveats.append(
-            f"The misfit is {number(report.misfit, 2)} times the noise, and "
-            f"{float(report.unexplained):.0%} of a left side is unexplained: {MISFIT_CAUSES}"
-        )
-    return " ".join(caveats)

@@ -135,8 +135,6 @@ def pde(
         for part in (system.terms.variables, sides)
     )
     features, magnitudes, targets = evaluate(system.terms, values, targets)
+    problem = Problem(features, targets, system, magnitudes=magnitudes, differenced=True)
     plain = derivative is None and time_derivative is None
-    source = GridSamples.of(grid, (features, targets, None)) if plain else None
-    return Problem(
-        features, targets, system, magnitudes=magnitudes, differenced=True, source=source
-    )
+    return problem.replace(source=GridSamples.of(grid)).as_made() if plain else problem

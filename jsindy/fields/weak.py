@@ -33,6 +33,7 @@ class Field(eqx.Module):
     floor: Float[Array, " field"]  # the least that whitening assumes
     axes: list[Axis]
     coordinates: list[Array]
+    elapsed: Float[Array, " time"]  # since the first time
 
 
 class WeakFieldProblem(Problem):
@@ -77,9 +78,10 @@ def weak_field_problem(grid: Grid, system: System, cells: Mapping[str, int]) -> 
         Axis(*(part.astype(real, copy=False) for part in axis))
         for axis in _axes(grid, system, floor, cells)
     ]
-    field = Field(grid.values, noise.astype(real), floor.astype(real), axes, grid.coordinates)  # pyright: ignore
+    noise, floor, elapsed = (part.astype(real) for part in (noise, floor, grid.points[0]))
+    field = Field(grid.values, noise, floor, axes, grid.coordinates, elapsed)  # pyright: ignore
     features, targets, magnitudes = _rows(system, field)
-    return WeakFieldProblem(features, targets, system, magnitudes=magnitudes, field=field)
+    return WeakFieldProblem(features, targets, system, magnitudes=magnitudes, field=field).as_made()
 
 
 def _orders(system: System) -> np.ndarray:

@@ -36,9 +36,11 @@ class Observations(Data):
         doubt: The stand-ins' error, as a standard deviation; zero elsewhere.
         noise: Each state's noise, from its differences.
         floor: The least noise worth assuming: what quadrature and round-off add.
+        rounding: Each state's floating-point resolution, over its spread; 0 for a constant.
         windows: The test functions; for a map, the steps.
         smoother: None for a map.
         rates: 1 over the time between each sample's neighbours; 0 at a segment's ends.
+        steps: The time to the next sample; 0 at a segment's end.
         samples: How many samples are real. The rest repeat the last.
         rows: How many of the windows' rows are real. The rest are zeros.
         segments: How many segments there are.
@@ -51,9 +53,11 @@ class Observations(Data):
     doubt: Float[Array, "samples states"]
     noise: Float[Array, " states"]
     floor: Float[Array, " states"]
+    rounding: Float[Array, " states"]
     windows: Windows
     smoother: Smoother | None
     rates: Float[Array, " samples"]
+    steps: Float[Array, " samples"]
     groups: Int[Array, " rows"] | None
     samples: Int[Array, ""]
     rows: Int[Array, ""]
@@ -74,7 +78,8 @@ class Observations(Data):
         if slots is None:
             return self
         tables = {name: fill(getattr(self, name), slots, repeat=True) for name in ("x", "u")}
-        tables |= {name: fill(getattr(self, name), slots) for name in ("aside", "doubt", "rates")}
+        zeroed = "aside", "doubt", "rates", "steps"
+        tables |= {name: fill(getattr(self, name), slots) for name in zeroed}
         longer = self.replace(**tables)
         rows, smoother = longer.most_splines(self.cell), self.smoother
         if smoother is not None:
@@ -109,14 +114,18 @@ def _windows(parts: list[Bands], record: Record) -> Windows:
     return Windows.of(joined, np.finfo(record.dtype).dtype)
 
 
-def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array]:
-    """It, and the `rates` of `Observations`."""
+def _steps(times: list[np.ndarray], dtype: Any) -> Any:
+    return np.concatenate([np.diff(t, append=t[-1]) for t in times]).astype(dtype)
 
-    def build(times: list[np.ndarray]) -> tuple[Smoother, Any]:
+
+def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array, Array]:
+    """It, and the `rates` and `steps` of `Observations`."""
+
+    def build(times: list[np.ndarray]) -> tuple[Smoother, Any, Any]:
         sizes = [spline_count(len(t), knots, order) for t in times]
         values = Bands.join([spline_values(t, knots, order) for t in times], sizes)
         rates = np.concatenate([np.pad(1 / (t[2:] - t[:-2]), 1) for t in times])
-        return Smoother.of(values, sum(sizes), real), rates.astype(real)
+        return Smoother.of(values, sum(sizes), real), rates.astype(real), _steps(times, real)
 
     real = np.finfo(record.dtype).dtype
     return from_times(build, record.times)
@@ -152,11 +161,14 @@ def _choose_cell(record: Record, x: Any, u: Any, noise: Any, terms: int) -> int:
     return cell - 1 if cell == _FINE and noisy else cell
 
 
-def _noise_floor(x: Any, dtype: Any) -> Any:
-    xp = namespace(x)
+def _resolution(x: Any, dtype: Any) -> tuple[Any, Any]:
+    """The `floor` and the `rounding` of `Observations`."""
+    xp, eps = namespace(x), np.finfo(dtype).eps
     peak = xp.abs(x).max(axis=0)
     peak = xp.where(peak > 0, peak, 1)
-    return peak * xp.maximum(_NOISE_FLOOR * (x / peak).std(axis=0), 4 * np.finfo(dtype).eps)
+    spread = (x / peak).std(axis=0)
+    floor = peak * xp.maximum(_NOISE_FLOOR * spread, 4 * eps)
+    return floor.astype(dtype), (eps / xp.where(spread > 4 * eps, spread, np.inf)).astype(dtype)
 
 
 def observe(record: Record, system: System, cell: int | None) -> Observations:
@@ -177,24 +189,26 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
     x = xp.where(aside, centre, x)
     if system.kind == "map":
         cell, smoother, counts = 1, None, [len(part.t) - 1 for part in segments]
-        steps = [
+        pairs = [
             Bands(np.arange(n), np.broadcast_to(np.eye(2)[:, None], (2, n, 2))) for n in counts
         ]
-        windows, rates = _windows(steps, record), np.zeros(len(x), real)
+        windows, rates = _windows(pairs, record), np.zeros(len(x), real)
+        steps = _steps([np.arange(n + 1) for n in counts], real)
     else:
         cell, order = cell or _choose_cell(record, x, u, noise, len(system.terms)), system.order
         windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
-        smoother, rates = _smoother(record, _knots(cell), order)
+        smoother, rates, steps = _smoother(record, _knots(cell), order)
     return Observations(
         x.astype(record.dtype),
         u.astype(record.dtype),
         aside,
         xp.where(aside, 3 * (scatter + noise), 0).astype(real),
         noise.astype(real),
-        _noise_floor(x, real).astype(real),
+        *_resolution(x, real),
         windows,
         smoother,
         rates,  # pyright: ignore
+        steps,
         run_groups(record, counts)[0],  # pyright: ignore
         np.int32(len(x)),  # pyright: ignore
         np.int32(windows.count),  # pyright: ignore

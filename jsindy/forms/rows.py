@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from jsindy import limits
 from jsindy.data import Record
-from jsindy.data.sources import Samples
+from jsindy.data.sources import Made, Samples
 from jsindy.library import LibraryLike, Terms, as_library, polynomial
 from jsindy.linalg import peaks
 from jsindy.padding import cut, fill, padded_length
@@ -115,5 +115,6 @@ def sample_rows(
         runs=runs,
         magnitudes=magnitudes,
         differenced=differenced,
-        source=Samples.of(record, (features, target, weights)) if plain else None,
+        source=Samples.of(record) if plain else None,
+        made=Made.of(features, target, weights, groups) if plain else None,
     )

@@ -30,7 +30,7 @@ class WeakProblem(Problem):
         """With its samples and rows padded, where that saves compiling."""
         seen = self.observations.padded() if concrete(self) else self.observations
         if seen is self.observations:
-            return self
+            return self.as_rows()
         return self.filled(seen.windows.count).replace(observations=seen)
 
 
@@ -93,7 +93,7 @@ def weak_problem(record: Record, system: System, cell: int | None) -> WeakProble
         runs=run_groups(record, counts)[1],
         magnitudes=magnitudes,
         observations=seen,
-    )
+    ).as_made()
 
 
 @compiled

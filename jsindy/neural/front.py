@@ -14,15 +14,18 @@ from jsindy import engine, limits, progress
 from jsindy.data import read_clock, read_table
 from jsindy.data.grids import field_names
 from jsindy.data.tables import Table, stack_names
-from jsindy.diagnosis import announce
+from jsindy.diagnosis import announce, judged
 from jsindy.library import LibraryLike, as_library, pde, polynomial
 from jsindy.library.partials import Partial, bind_fields
 from jsindy.model import Model
 from jsindy.neural.network import Field, Network
 from jsindy.neural.objective import Polished, Task, descend, polish, trainable, with_parameters
+from jsindy.neural.trial import try_samples
 from jsindy.solvers import BestSubset
 from jsindy.system import System, primed
 from jsindy.tracing import compiled
+from jsindy.trials.rivals import rivals
+from jsindy.verdict import Verdict
 from jsindy.whitening.pricing import degrees
 
 _HIDDEN, _COLLOCATION, _MOST_PARAMETERS = [16] * 4, 1000, 10_000
@@ -48,10 +51,14 @@ class History(eqx.Module):
 
 
 class Surrogate(eqx.Module):
-    """The `report` of a neural model: the fitted `field` as a function, and the `history`."""
+    """The `report` of a neural model: the fitted `field` as a function, and the `history`.
+
+    The `verdict` says how well the model's runs follow the samples; None in a file of format 1.
+    """
 
     field: Field
     history: History
+    verdict: Verdict | None = None
 
 
 def discover(
@@ -96,23 +103,26 @@ def discover(
         records.append(jax.block_until_ready(record))
     everything = jnp.ones(task.system.shape, bool)
     done = polish(task, field, records[-1].coefficients, everything, _WEIGHTS[0], 1.0, np.int32(0))
-    model = _choose(done, task.values.size)
+    model, tie = _choose(done, task.values.size)
     for index, weight in enumerate(progress.bar(_WEIGHTS[1:], "Choosing terms", show_progress), 1):
         support, damping = model.support, min(float(done.damping), 10.0)
         done = polish(
             task, field, model.coefficients, support, weight, damping, np.int32(_POLISH_STEPS)
         )
-        model = _choose(done, task.values.size)
+        model, tie = _choose(done, task.values.size)
         records.append(done.record)
         field = with_parameters(start, done.parameters)
         if index >= _LEAST_ROUNDS and np.array_equal(support, model.support):
             break
     history = History(*(jnp.asarray(np.stack(each)) for each in zip(*records, strict=True)))
     sizes = jnp.abs(task.values * field.spread + field.mean).max(axis=0) if order == 1 else None
+    verdict = try_samples(task, field, model.coefficients).replace(tie=tie)
     model = model.replace(
-        report=Surrogate(field, history), rows=jnp.int32(len(task.values)), magnitudes=sizes
+        report=Surrogate(field, history, verdict),
+        rows=jnp.int32(len(task.values)),
+        magnitudes=sizes,
     )
-    return announce(done.problem, model)
+    return announce(done.problem, judged(model, verdict), verdict=verdict)
 
 
 @functools.cache
@@ -123,14 +133,16 @@ def _adam() -> Any:
 
 
 @compiled
-def _choose(done: Polished, samples: int) -> Model:
+def _choose(done: Polished, samples: int) -> tuple[Model, Array]:
+    """The model, and any tie between terms."""
     system, variance = done.problem.system, done.record.misfit
     prices = _PENALTY * variance * jnp.asarray(degrees(system), variance.dtype)
     problem = done.problem.replace(prices=jnp.broadcast_to(prices, system.shape))
-    model = engine.assemble(problem, *engine.solve_rows(problem, BestSubset()))
+    reduced, found = engine.solve_rows(problem, BestSubset())
+    model = engine.assemble(problem, reduced, found)
     # Only the samples' rows hold noise.
     errors = model.standard_errors * (len(problem.features) / samples) ** 0.5  # pyright: ignore
-    return model.replace(standard_errors=errors)
+    return model.replace(standard_errors=errors), rivals(reduced, model, variance).tie
 
 
 def _system(

@@ -10,12 +10,11 @@ from jsindy.forms import WeakProblem
 from jsindy.forms.observations import finest_cell
 from jsindy.forms.weak import samples_needed, weak_problem
 from jsindy.problem import Problem
-from jsindy.status import Status
-from jsindy.tracing import HostArray, compiled, concrete
+from jsindy.tracing import compiled, concrete
 from jsindy.whitening.estimation import estimate
 from jsindy.whitening.fields import estimate_field
+from jsindy.whitening.judgement import judge
 from jsindy.whitening.pricing import priced
-from jsindy.whitening.report import make_report
 
 
 def whiten(problem: Problem) -> Problem:
@@ -25,47 +24,39 @@ def whiten(problem: Problem) -> Problem:
     the states and coefficients that `discover` would find. So do the samples behind `discrete`,
     and behind `ode` and `pde` with their default derivatives. Rows that hold your own derivatives
     or weights stay as they are. Either way each term gets a price, in `prices`, that allows for
-    the noise and for model error.
+    the noise and for model error. Whitened rows also carry the `verdict` on that model.
     """
     if problem.prices is not None:
         return problem
     problem.require_rows("Choosing terms with no threshold")
+    unedited = problem.unedited()
+    if concrete(unedited) and not unedited:
+        return priced(problem.as_rows())
     weak = _weak_form(problem)
     if weak is not None and len(weak.features) > len(weak.terms):
         problem = weak.replace(allowed=problem.allowed)
-    if problem.weights is None and isinstance(problem, WeakFieldProblem):
-        return estimate_field(problem).whitened
-    if problem.weights is None and isinstance(problem, WeakProblem):
+    if isinstance(problem, WeakFieldProblem):
+        whitened = estimate_field(problem.as_rows()).whitened
+    elif isinstance(problem, WeakProblem):
         rows = problem.observations.windows.count * len(problem.system.states)
-        return _whitened(problem.for_whitening()).first_rows(rows)
-    return priced(problem.replace(source=None))
+        whitened = _whitened(problem.for_whitening()).first_rows(rows)
+    else:
+        return priced(problem.as_rows())
+    if concrete(unedited):
+        return whitened
+    # The shapes cannot wait on traced values, so an edit that only those show fails every fit.
+    return whitened.replace(targets=jnp.where(unedited, whitened.targets, jnp.nan))
 
 
 @compiled
 def _whitened(problem: WeakProblem) -> Problem:
-    found, count = estimate(problem), len(problem.observations.x)
-    status = make_report(*lax.stop_gradient((problem, found)), jnp.arange(count), count)[1]
-    return found.whitened.replace(caveat=jnp.where(status <= Status.MISFIT.value, status, 0))
-
-
-def _same(made: HostArray, now: HostArray) -> bool:
-    """Whether a table is as it was made, and not edited as by `eqx.tree_at`. Traced values pass."""
-    if made is now or made is None or now is None:
-        return made is now
-    return (
-        np.array_equal(made, now, equal_nan=True)
-        if concrete(made, now)
-        else made.shape == now.shape
-    )
+    found = estimate(problem)
+    return found.whitened.replace(verdict=judge(*lax.stop_gradient((problem, found)))[0])
 
 
 def _weak_form(problem: Problem) -> Problem | None:
     """Of the problem's samples, if it has them and they are in stretches long enough."""
     source, system = problem.source, problem.system
-    if source is None or not all(
-        map(_same, source.rows, (problem.features, problem.targets, problem.weights))
-    ):
-        return None
     if (
         isinstance(source, GridSamples)
         and (source.values.shape[:-1] >= points_needed(system)).all()

@@ -23,6 +23,7 @@ from jsindy.problem import Problem
 from jsindy.reduced import Reduced, reduce
 from jsindy.solvers import BestSubset
 from jsindy.tracing import compiled, repeat, unless_differentiated
+from jsindy.trials.recurrence import share
 from jsindy.whitening import pricing, variances
 from jsindy.whitening.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.whitening.variances import Variances
@@ -35,12 +36,12 @@ class Estimate(NamedTuple):
     whitened: Problem
     reduced: Reduced
     variables: Array  # the library's, along the denoised path
-    widening: Float[Array, ""]  # of the standard errors, for correlated residuals
     noise: Float[Array, " states"]
     unit: Float[Array, " states"]  # the noise as first estimated, but never zero
     misfit: Float[Array, ""]  # the residual of all terms together, over what that noise explains
     systematic: Float[Array, ""]  # the share of the squared residual that is model error
-    refuted: Array  # whether `model` stands in for one whose runs fail
+    chi: Float[Array, ""]  # the squared residual that counts as 1 in χ²
+    crowded: Array | None  # the equations that need more than their candidates
 
 
 class _State(NamedTuple):
@@ -76,7 +77,8 @@ def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Proble
     length = problem.observations.rows * len(system.states)
     rows = length.astype(fixed.unit.dtype)
     variance = squared(triangle[-1, -1]) / jnp.maximum(1, rows - table.shape[1] + 1)
-    prices = pricing.whitened_prices(system, triangle, rows, variance, state.excess)
+    rounding = problem.observations.rounding.max()
+    prices = pricing.whitened_prices(system, triangle, rows, variance, state.excess, rounding)
     degree = np.broadcast_to(pricing.degrees(system), system.shape)
     nested = jnp.asarray([degree <= k for k in np.unique([0, *degree[0]])[-4:]])
     nested = jnp.where(state.steady, state.coefficients != 0, nested)
@@ -144,12 +146,12 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         whitened.replace(starts=model.support[None]),
         reduced,
         after.variables,
-        jnp.sqrt(excess.inflation),
         noise,
         unit,
         after.misfit,
-        excess.model_error.sum() / squared(residual).sum(),
-        jnp.array(False),
+        share(excess.model_error, squared(residual)),
+        jnp.maximum(variance, 1) * state.excess.inflation,
+        fixed.crowded,
     )
 
 

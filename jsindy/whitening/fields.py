@@ -18,9 +18,13 @@ from jsindy.fields.weak import WeakFieldProblem
 from jsindy.linalg import squared
 from jsindy.model import Model
 from jsindy.problem import Problem
+from jsindy.reduced import Reduced
 from jsindy.solvers import BestSubset
 from jsindy.solvers.subset import default_penalty
 from jsindy.tracing import compiled, repeat
+from jsindy.trials.fields import try_field
+from jsindy.trials.rivals import rivals
+from jsindy.verdict import Verdict
 from jsindy.whitening import pricing
 
 _PROBES, _NEIGHBOURS = 4, 2
@@ -54,13 +58,16 @@ def _local_mean(values: Array, axes: int) -> Array:
     return along([jnp.asarray(n / n.sum(axis=1, keepdims=True)) for n in near], values.mean(axis=0))
 
 
+def _residual(table: Array, coefficients: Array) -> Array:
+    terms = coefficients.shape[1]
+    return table[..., terms:] - table[..., :terms] @ coefficients.T
+
+
 def _whitened(
     problem: WeakFieldProblem, table: Array, probes: Array, coefficients: Array, selecting: Array
 ) -> Problem:
     (equations, terms), axes = problem.system.shape, table.ndim - 1
-    residual, noise = (
-        part[..., terms:] - part[..., :terms] @ coefficients.T for part in (table, probes)
-    )
+    residual, noise = _residual(table, coefficients), _residual(probes, coefficients)
     size = jnp.abs(noise).max(axis=range(axes + 1))
     deviation = jnp.sqrt(_local_mean(squared(noise / size), axes)) * size
     residual, noise = residual / deviation, noise / deviation
@@ -83,7 +90,8 @@ def _whitened(
 
 class FieldEstimate(NamedTuple):
     model: Model
-    whitened: Problem
+    whitened: Problem  # with the verdict
+    reduced: Reduced
     variance: Float[Array, ""]  # of the whitened residual
 
 
@@ -91,8 +99,9 @@ class FieldEstimate(NamedTuple):
 def estimate_field(problem: WeakFieldProblem) -> FieldEstimate:
     """Whiten and fit by turns: with every term at first, and then choosing among them."""
     system, modes = problem.system, [axis.modes for axis in problem.field.axes]
-    probes = along(modes, _probes(problem), 1)
-    table = along(modes, problem.table.reshape(probes.shape[1:]))
+    plain_probes = _probes(problem)
+    plain = problem.table.reshape(plain_probes.shape[1:])
+    table, probes = along(modes, plain), along(modes, plain_probes, 1)
 
     def step(state: tuple[Array, Array, Array, Array]) -> tuple[tuple[Array, ...], FieldEstimate]:
         coefficients, variance, rounds, _ = state
@@ -114,7 +123,7 @@ def estimate_field(problem: WeakFieldProblem) -> FieldEstimate:
         variance = reduced.squared_residuals(found.coefficients)[0] / reduced.rows
         settled = selecting & pricing.settled(new, coefficients, model.standard_errors)
         white = white.replace(prices=reduced.per_term(reduced.prices), starts=model.support[None])  # pyright: ignore
-        return (new, variance, rounds + 1, settled), FieldEstimate(model, white, variance)
+        return (new, variance, rounds + 1, settled), FieldEstimate(model, white, reduced, variance)
 
     start = (
         jnp.zeros(system.shape, table.dtype),
@@ -122,4 +131,22 @@ def estimate_field(problem: WeakFieldProblem) -> FieldEstimate:
         jnp.array(0),
         jnp.array(False),
     )
-    return repeat(step, lambda state: ~state[3] & (state[2] < _MOST_ROUNDS), start)[0]
+    found = repeat(step, lambda state: ~state[3] & (state[2] < _MOST_ROUNDS), start)[0]
+    verdict = _judge(*lax.stop_gradient((problem, found, plain, plain_probes)))
+    return found._replace(whitened=found.whitened.replace(verdict=verdict))
+
+
+def _judge(problem: WeakFieldProblem, found: FieldEstimate, table: Array, probes: Array) -> Verdict:
+    coefficients, field = jnp.nan_to_num(found.model.coefficients), problem.field
+    table = table.reshape(len(table), -1, table.shape[-1])
+    probes = probes.reshape(-1, *table.shape)
+    times = field.axes[0].weights[0] @ field.elapsed
+    verdict = try_field(
+        table[..., coefficients.shape[1] :],
+        _residual(table, coefficients),
+        _residual(probes, coefficients),
+        times,
+    )
+    return verdict.replace(
+        tie=rivals(found.reduced, found.model, jnp.maximum(found.variance, 1)).tie
+    )

@@ -3,21 +3,15 @@
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy import lapack
-from jsindy.factors import factor
+from jsindy import causes
 from jsindy.forms import WeakProblem
-from jsindy.problem import lay_out
-from jsindy.solvers.subset import moves, net
-from jsindy.status import Status, flag
 from jsindy.system import System
-from jsindy.text import columns, linear_combination, number
+from jsindy.text import columns, number
+from jsindy.verdict import Verdict
 from jsindy.whitening.estimation import Estimate
-
-_RIVALS, _TIE = 3, 0.1
-MISFIT, _UNEXPLAINED, _SYSTEMATIC = 2.0, 0.1, 0.1
+from jsindy.whitening.judgement import judge
 
 
 class Report(eqx.Module):
@@ -35,7 +29,8 @@ class Report(eqx.Module):
         dependency: w and c of a relation w·x + c = 0 among the states; zeros if there is none.
         states: The denoised states: a row for each row given, run after run; NaN where not used.
         outliers: Which of those values were set aside.
-        refuted: Whether a model that fits better was refused, as its runs leave the record.
+        refuted: Only in a file of format 1: whether a model that fits better was refused.
+        verdict: How well the model's runs follow the record; None in a file of format 1.
     """
 
     noise: Float[Array, " states"]
@@ -50,6 +45,7 @@ class Report(eqx.Module):
     support: Bool[Array, "equations terms"]
     system: System = eqx.field(static=True)
     refuted: Bool[Array, ""] | None = None
+    verdict: Verdict | None = None
 
     @property
     def outlier_rows(self) -> np.ndarray:
@@ -58,10 +54,7 @@ class Report(eqx.Module):
 
     def relation(self) -> str:
         """The dependency among the states, as an equation."""
-        *weights, offset = np.asarray(self.dependency)
-        return (
-            f"{linear_combination(np.array(weights), self.system.states, 3)} = {number(-offset, 3)}"
-        )
+        return causes.relation(self.dependency, self.system)
 
     def __str__(self) -> str:
         if np.ndim(self.misfit):
@@ -76,6 +69,7 @@ class Report(eqx.Module):
             f"Rows used: {used.sum():,} of {len(used):,}",
             f"Noise: {', '.join(noise)}",
             f"Misfit: {number(self.misfit, 2)} times the noise",
+            *causes.summary(self.verdict, system.states),
         ]
         if len(outliers):
             more = f" and {len(outliers) - 30:,} more" * (len(outliers) > 30)
@@ -99,68 +93,28 @@ class Report(eqx.Module):
         return "\n".join([*lines, "", *columns([["closest rivals", "worse by"], *rivals], left=1)])
 
     def _rival(self, dropped: int, added: int) -> str:
-        def name(place: int) -> str:
-            equation, term = divmod(place, len(self.system.terms))
-            return f"{self.system.terms.names[term]} in {self.system.left_sides[equation]}"
-
         changes = (("without", dropped), ("with", added))
-        return ", ".join(f"{word} {name(place)}" for word, place in changes if place >= 0)
+        named = (f"{word} {causes.term_at(at, self.system)}" for word, at in changes if at >= 0)
+        return ", ".join(named)
 
 
-def _dependency(states: Array, real: Array, noise: Array) -> Array:
-    """A direction in which the states move less than their noise, and far less than in others."""
-    mean = states.mean(axis=0, where=real)
-    _, sizes, directions = lapack.svd(factor((states - mean) / noise * real))
-    direction = directions[-1].conj()
-    weights = jnp.where(jnp.abs(direction) > 0.02, direction / noise, 0)
-    weights /= weights[(weights != 0).argmax()]
-    flat = (sizes[-1] ** 2 < real.sum()) & (sizes[-1] < 0.05 * sizes[0])
-    return jnp.where(flat, jnp.append(weights, -mean @ weights), 0)
-
-
-def make_report(
-    problem: WeakProblem, found: Estimate, rows: Array, total: int
-) -> tuple[Report, Array]:
-    """The report, and the status in its light. `rows` places the samples among `total` rows.
-
-    A place past the end is dropped.
-    """
-    model, reduced, seen = found.model, found.reduced, problem.observations
-    support = lay_out(model.support, reduced.targets, reduced.places)[0]
-    table = moves(
-        reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
-    )
-    evidence = jnp.nan_to_num(jnp.where(support, table.drop, -table.add), neginf=0)
-    changes = net(table, reduced.prices[0])  # pyright: ignore
-    costs = jnp.block([[changes.swap, changes.drop[:, None]], [changes.add, jnp.array([jnp.inf])]])
-    best, picks = lax.top_k(-jnp.nan_to_num(costs, nan=jnp.inf, posinf=jnp.inf).ravel(), _RIVALS)
-    places = jnp.arange(len(support)) if reduced.places is None else reduced.places
-    rivals = jnp.append(places, -1)[jnp.stack(jnp.divmod(picks, len(costs)), axis=1)]
-
+def make_report(problem: WeakProblem, found: Estimate, rows: Array, total: int) -> Report:
+    """`rows` places the samples among `total` rows. A place past the end is dropped."""
+    model, seen, (verdict, rivals) = found.model, problem.observations, judge(problem, found)
     states = found.variables[:, : len(found.unit)]
     left = jnp.linalg.norm(problem.residuals(model.coefficients) / found.unit, axis=0)
     unexplained = jnp.nan_to_num(left / jnp.linalg.norm(problem.targets / found.unit, axis=0))
-    unexplained = jnp.where(model.support.any(axis=1), unexplained, 0).max()
-    dependency = _dependency(states, seen.real, found.unit)
-    lacking = (
-        (found.misfit > MISFIT) & (unexplained > _UNEXPLAINED) & (found.systematic > _SYSTEMATIC)
-    )
-    report = Report(
+    return Report(
         found.noise,
         found.misfit,
-        unexplained,
-        reduced.per_term(evidence[None]),
-        rivals,
-        -best,
-        dependency,
+        jnp.where(model.support.any(axis=1), unexplained, 0).max(),
+        rivals.evidence,
+        rivals.moves,
+        rivals.costs,
+        verdict.dependency,  # pyright: ignore
         jnp.full((total, states.shape[1]), jnp.nan, states.dtype).at[rows].set(states),
         jnp.zeros((total, states.shape[1]), bool).at[rows].set(seen.aside),
         model.support,
         model.system,
-        found.refuted,
+        verdict=verdict,
     )
-    # A dependency among the candidates matters only if it gives this model an equal.
-    ambiguous = (model.status == Status.NOT_UNIQUE.value) & (-best[0] < _TIE)
-    status = jnp.where(model.status == Status.NOT_UNIQUE.value, 0, model.status)
-    status = jnp.maximum(status, flag(ambiguous | dependency.any(), Status.NOT_UNIQUE))
-    return report, jnp.maximum(status, flag(lacking, Status.MISFIT))

@@ -8,16 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
-from jsindy import draws, engine
+from jsindy import draws
 from jsindy.forms import WeakProblem
 from jsindy.forms.observations import Observations
 from jsindy.forms.operators import Windows
 from jsindy.linalg import column_norms, squared
-from jsindy.solvers.greedy import forward_order
 from jsindy.whitening import linearisation
+from jsindy.whitening.candidates import candidates
 from jsindy.whitening.variances import PROBES, Variances
 
-_MOST_COLUMNS, _LEAST_PER_EQUATION = 320, 16
 _WHITE, _ENOUGH_TO_TELL = 3.5, 100  # standard errors of an autocorrelation, and samples
 
 
@@ -31,23 +30,7 @@ class Frame(NamedTuple):
     windows: Windows
     unit: Float[Array, " states"]
     places: Array | None
-
-
-def _candidates(problem: WeakProblem) -> Array | None:
-    """For a wide problem, the places of each equation's most promising terms on the plain rows."""
-    system = problem.system
-    equations, terms = system.shape
-    keep = max(_MOST_COLUMNS // equations, _LEAST_PER_EQUATION)
-    if terms <= 2 * keep:
-        return None
-    reduced = engine.reduce_rows(problem.replace(system=system.without_prior()))
-    a = reduced.features / reduced.scale
-    order = jax.vmap(lambda b, mask, first: forward_order(a, b, mask, first, keep))(
-        reduced.targets.T,
-        jnp.broadcast_to(reduced.allowed, system.shape),
-        system.prior.never_dropped(system.shape),
-    )
-    return (jnp.sort(order, axis=1) + terms * jnp.arange(equations)[:, None]).ravel()
+    crowded: Array | None
 
 
 def _still(seen: Observations) -> Bool[Array, " states"]:
@@ -84,7 +67,7 @@ def frame(problem: WeakProblem) -> Frame:
     length = column_norms(own.reshape(-1, own.shape[-1]).T).reshape(own.shape[:2])
     lengths = jnp.concatenate([jnp.roll(length, 1, axis=0), length], axis=1)
     windows = Windows(windows.first, windows.weights / lengths[..., None], windows.count)
-    return Frame(problem, windows, jnp.maximum(seen.floor, seen.noise), _candidates(problem))
+    return Frame(problem, windows, jnp.maximum(seen.floor, seen.noise), *candidates(problem))
 
 
 def _signs(shape: tuple[int, ...], stream: int, like: Array) -> Array:
@@ -110,7 +93,7 @@ def whitened_rows(
     The features are taken on the path, where they hold little noise. The samples enter the
     target alone, through L(x − x̂).
     """
-    problem, windows, unit, places = frame
+    problem, windows, unit, places, _ = frame
     seen, system = problem.observations, problem.system
     (states, terms), path = system.shape, variables[:, : len(unit)]
     gains = linearisation.gains(seen, system, variables, coefficients) * (unit / unit[:, None])

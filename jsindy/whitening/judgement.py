@@ -1,0 +1,73 @@
+"""The verdict on an estimate: its runs, its rivals, and the clues that its samples hold."""
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jsindy import lapack
+from jsindy.factors import factor
+from jsindy.forms import WeakProblem
+from jsindy.forms.observations import Observations
+from jsindy.linalg import squared
+from jsindy.model import Model
+from jsindy.trials.rivals import Rivals, changes, rivals
+from jsindy.trials.rows import try_rows
+from jsindy.trials.runs import Trial, spread_of, try_runs
+from jsindy.verdict import Verdict
+from jsindy.whitening.estimation import Estimate
+
+_STUCK = 4  # A quantised peak holds its top level under three times as long as the next.
+
+
+def trial_of(problem: WeakProblem, found: Estimate, model: Model, thorough: bool = False) -> Trial:
+    """The runs of `model` along the problem's record, which `found` has denoised."""
+    seen, table = problem.observations, jnp.nan_to_num(model.coefficients)
+    if model.system.kind == "ode":
+        tables = jnp.concatenate([table[None], changes(found.reduced, found.model)])
+        return try_runs(model.system, tables, seen, found.variables, found.systematic, thorough)
+    # A map may have noise of its own, which no longer run could follow.
+    rows = jnp.arange(len(problem.targets))
+    before = jnp.nonzero(seen.steps, size=len(rows), fill_value=len(seen.x))[0]
+    steps = problem.targets - seen.x.take(before, axis=0, mode="clip")
+    centred = problem.targets - spread_of(seen.x, seen.real)[0]
+    small = squared(steps / found.unit) - squared(centred / found.unit)
+    signal = jnp.where(small.sum(axis=0, where=(rows < seen.rows)[:, None]) < 0, steps, centred)
+    states = seen.x.at[before + 1].set(problem.features @ table.T, mode="drop")
+    return Trial(states, jnp.roll(seen.steps == 0, 1), try_rows(problem, table, signal))
+
+
+def _dependency(states: Array, real: Array, noise: Array) -> Array:
+    """A direction in which the states move less than their noise, and far less than in others."""
+    mean = states.mean(axis=0, where=real)
+    _, sizes, directions = lapack.svd(factor((states - mean) / noise * real))
+    direction = directions[-1].conj()
+    weights = jnp.where(jnp.abs(direction) > 0.02, direction / noise, 0)
+    weights /= weights[(weights != 0).argmax()]
+    flat = (sizes[-1] ** 2 < real.sum()) & (sizes[-1] < 0.05 * sizes[0])
+    return jnp.where(flat, jnp.append(weights, -mean @ weights), 0)
+
+
+def _pinned(seen: Observations) -> tuple[Array, Array]:
+    """How many samples sit exactly on an extreme, if far more than on the next value, and on which."""
+    x = jnp.stack([seen.x.real, -seen.x.real])
+    rails = x.max(axis=1, keepdims=True)
+    seconds = x.max(axis=1, keepdims=True, where=x < rails, initial=-jnp.inf)
+    counts, beside = (((x == value) & seen.real).sum(axis=1) for value in (rails, seconds))
+    counts = jnp.where((counts >= _STUCK * beside) & (beside > 0), counts, 0)
+    return counts.max(axis=0), jnp.where(counts[0] > counts[1], rails[0, 0], -rails[1, 0])
+
+
+def judge(problem: WeakProblem, found: Estimate) -> tuple[Verdict, Rivals]:
+    seen, near = problem.observations, rivals(found.reduced, found.model, found.chi)
+    trial, spread = trial_of(problem, found, found.model), spread_of(seen.x, seen.real)[1]
+    moves = squared((jnp.roll(seen.x, -1, axis=0) - seen.x) / spread)
+    pinned, rail = _pinned(seen)
+    verdict = trial.verdict.replace(
+        tie=near.tie,
+        dependency=_dependency(found.variables[:, : len(spread)], seen.real, found.unit),
+        crowded=found.crowded,
+        pace=jnp.sqrt(moves.mean(axis=0, where=seen.steps[:, None] != 0)),
+        rounding=seen.rounding,
+        pinned=pinned,
+        rail=rail,
+    )
+    return verdict, near
