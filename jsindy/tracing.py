@@ -36,13 +36,19 @@ with jax.ensure_compile_time_eval():
 
 @functools.cache
 def _quick_compile() -> dict[str, Any]:
-    """Options that about halve XLA's compile time on a CPU, where this version has them."""
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 2}
-    try:
-        jax.jit(lambda x: x).lower(0).compile(options)
-    except jax.errors.JaxRuntimeError:
+    """Options that shorten XLA's compile time on a CPU: each one that this version has."""
+
+    def known(name: str, value: Any) -> bool:
+        try:
+            jax.jit(lambda x: x).lower(0).compile({name: value})
+        except jax.errors.JaxRuntimeError:
+            return False
+        return True
+
+    if jax.default_backend() != "cpu":
         return {}
-    return options if jax.default_backend() == "cpu" else {}
+    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 2}
+    return {name: value for name, value in options.items() if known(name, value)}
 
 
 def compiled(function: Callable[..., T]) -> Callable[..., T]:
