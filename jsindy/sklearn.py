@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import scipy.sparse
 
 from jsindy import scores
+from jsindy.data import in_order
 from jsindy.discovery import discover
 from jsindy.extras import require
 from jsindy.fitting import fit
@@ -12,7 +14,11 @@ from jsindy.forms import ode
 from jsindy.library import polynomial
 from jsindy.solvers import STLSQ
 
-BaseEstimator = object if TYPE_CHECKING else require("sklearn.base", "sklearn").BaseEstimator
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+else:
+    BaseEstimator = require("sklearn.base", "sklearn").BaseEstimator
+check_is_fitted = require("sklearn.utils.validation", "sklearn").check_is_fitted
 
 
 class SINDy(BaseEstimator):
@@ -24,6 +30,12 @@ class SINDy(BaseEstimator):
         library: In place of `degree`.
         solver: In place of `threshold`.
         derivative: As in `ode`.
+
+    Attributes:
+        model_: The fitted `Model`.
+        coef_: Its coefficients, as (equations, terms).
+        n_features_in_: The number of states.
+        feature_names_in_: Their names, if `x` was a table with named columns.
     """
 
     def __init__(
@@ -37,7 +49,19 @@ class SINDy(BaseEstimator):
         self.threshold, self.degree, self.library = threshold, degree, library
         self.solver, self.derivative = solver, derivative
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True  # a missing sample
+        tags.target_tags.required = True
+        return tags
+
     def fit(self, x: Any, t: Any) -> Self:
+        if scipy.sparse.issparse(x):
+            raise TypeError("x is sparse, but the states must be dense. Give x.toarray().")
+        if t is None:
+            raise ValueError(
+                "SINDy requires y to be passed, but the target y is None. Give the times as y."
+            )
         library = polynomial(self.degree) if self.library is None else self.library
         solver = self.solver or (None if self.threshold is None else STLSQ(self.threshold))
         if solver is None:
@@ -45,15 +69,31 @@ class SINDy(BaseEstimator):
         else:
             self.model_ = fit(ode(x, t, library, derivative=self.derivative), solver)
         self.coef_ = np.asarray(self.model_.coefficients)
+        self.n_features_in_ = len(self.model_.names)
+        vars(self).pop("feature_names_in_", None)
+        if tuple(getattr(x, "columns", ())) == self.model_.names:
+            self.feature_names_in_ = np.array(self.model_.names, object)
         return self
+
+    def _check_states(self, x: Any) -> None:
+        """Arrays are checked here, in scikit-learn's terms. A table's columns go by name."""
+        check_is_fitted(self)
+        if isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {x.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: {', '.join(self.model_.names)}."
+            )
 
     def predict(self, x: Any) -> np.ndarray:
         """The time derivatives."""
+        self._check_states(x)
         return np.asarray(self.model_.predict(x))
 
     def score(self, x: Any, t: Any) -> float:
         """1 less the squared `derivative_error`: higher is better, and 1 is perfect."""
+        self._check_states(x)
+        names = self.model_.names
         problem = ode(
-            x, t, self.model_.library, derivative=self.derivative, names=self.model_.names
+            in_order(x, names), t, self.model_.library, derivative=self.derivative, names=names
         )
         return 1 - float(scores.derivative_error(self.model_, problem)) ** 2

@@ -19,6 +19,7 @@ from jsindy.status import Status, flag
 from jsindy.tracing import hyperparameter
 
 _MOST_STEPS = 50
+_LINEAR = 1e-6  # the relative miss that counts as round-off, even in float32 predictions
 
 
 class Trimmed(RowSolver):
@@ -70,29 +71,53 @@ class Trimmed(RowSolver):
 class Regressor(RowSolver):
     """A scikit-learn linear regressor as a solver: `Regressor(HuberRegressor())`.
 
-    It runs on the host, one equation and one member at a time, and has no gradients. Its intercept
-    is turned off, since the library holds the constant.
+    A pipeline or a search will do: the coefficients are read from its predictions, and so are in
+    your units. It is refused if those are not linear in the terms.
+
+    Its intercept is turned off, since the library holds the constant. Centring wipes out that
+    column, so a pipeline that centres gets an intercept, and its offset goes to the constant term.
+
+    It runs on the host, one equation and one member at a time, and has no gradients.
     """
 
     estimator: Any
 
     def __init__(self, estimator: Any) -> None:
-        self.estimator = copy.deepcopy(estimator)
-        flags = [name for name in estimator.get_params() if name.endswith("fit_intercept")]
-        self.estimator.set_params(**dict.fromkeys(flags, False))
+        self.estimator = _with_intercept(estimator, False)
 
     def _on_host(self, features: Any, targets: Any, weights: Any, allowed: Any) -> np.ndarray:
         features, targets, weights, allowed = map(np.asarray, (features, targets, weights, allowed))
         whole = (weights == np.round(weights)).all()
-        rows = np.repeat(np.arange(len(weights)), weights.astype(int) if whole else 1)
-        options = {} if whole else {"sample_weight": weights}
+        rows = np.repeat(np.arange(len(weights)), weights.astype(int) if whole else weights != 0)
+        options = {} if whole else {_weight_keyword(self.estimator): weights[rows]}
         coefficients = np.zeros(allowed.shape, features.dtype)
         for i, (target, mask) in enumerate(zip(targets.T, allowed, strict=True)):
             if mask.any():
-                coefficients[i, mask] = self.estimator.fit(
-                    features[rows][:, mask], target[rows], **options
-                ).coef_
+                coefficients[i, mask] = self._fit(features[rows][:, mask], target[rows], options)
         return coefficients
+
+    def _fit(self, features: np.ndarray, target: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+        """One equation's coefficients."""
+        size = np.abs(features).max(axis=0)
+        level = np.ptp(features, axis=0) < 100 * np.finfo(features.dtype).eps * size
+        # A scaler would blow up the round-off in a constant column.
+        features, target = (
+            np.where(level, features[0], features).astype(float),
+            target.astype(float),
+        )
+
+        fitted = copy.deepcopy(self.estimator).fit(features, target, **options)
+        slopes, offset = _affine(fitted, features)
+        if level.any() and (offset or _centres(fitted, features)):
+            fitted = _with_intercept(self.estimator, True).fit(features, target, **options)
+            slopes, offset = _affine(fitted, features)
+            slopes[level.argmax()] += offset / features[0, level.argmax()]
+        elif abs(offset) > _LINEAR * np.abs(target).max():
+            raise ValueError(
+                f"{type(fitted).__name__} adds an offset, but the equation has no constant term. "
+                "Allow one, or scale without centring, as StandardScaler(with_mean=False) does."
+            )
+        return slopes
 
     def solve_rows(
         self, problem: Problem, weights: Float[Array, " rows"], reduce: Callable[[Array], Reduced]
@@ -108,3 +133,41 @@ class Regressor(RowSolver):
             vmap_method="sequential",
         )
         return reduced, Solution(coefficients.reshape(reduced.required.shape))
+
+
+def _with_intercept(estimator: Any, on: bool) -> Any:
+    """A copy with every intercept in it turned on or off."""
+    flags = [name for name in estimator.get_params() if name.endswith("fit_intercept")]
+    return copy.deepcopy(estimator).set_params(**dict.fromkeys(flags, on))
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """A pipeline's `fit` takes weights under its last step's name, and a search passes them on."""
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    searches = {"estimator", "refit"} <= estimator.get_params().keys()
+    return _weight_keyword(estimator.estimator) if searches else "sample_weight"
+
+
+def _centres(fitted: Any, features: np.ndarray) -> bool:
+    """Whether a pipeline moves the origin. Its offset may be zero even so, on symmetric data."""
+    fitted = getattr(fitted, "best_estimator_", fitted)
+    steps = getattr(fitted, "steps", ())
+    return len(steps) > 1 and bool(np.any(fitted[:-1].transform(0 * features[:1])))
+
+
+def _affine(fitted: Any, features: np.ndarray) -> tuple[np.ndarray, float]:
+    """The slopes and offset for which `fitted` predicts features @ slopes + offset."""
+    size = np.abs(features).max(axis=0)
+    steps = np.where(size > 0, size, 1)
+    # One row a call, so that each is rounded alike and a dropped term's slope is exactly zero.
+    offset, *ends = (fitted.predict(row[None]).item() for row in [0 * steps, *np.diag(steps)])
+    slopes = (np.array(ends) - offset) / steps
+    miss = np.abs(fitted.predict(features).ravel() - features @ slopes - offset).max()
+    if not miss <= _LINEAR * (size @ np.abs(slopes) + abs(offset)):
+        raise ValueError(
+            f"{type(fitted).__name__} is not linear in the terms, so it has no coefficients. "
+            "Use a linear regressor, and put nonlinear features in the library."
+        )
+    return slopes, offset
