@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, Int
 
 from jsindy import engine
-from jsindy.data import read_table
+from jsindy.data import read_numbers, read_table
 from jsindy.diagnosis import announce, ill_conditioned
 from jsindy.fitting import prepare
 from jsindy.library import identity
@@ -87,13 +87,22 @@ def _condition(matrix: Array, modes: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=64)
-def _system(terms: int, targets: int) -> System:
-    columns = identity().bind([f"a[:, {j}]" for j in range(terms)])
-    return System(columns, tuple(f"b[:, {i}]" for i in range(targets)), kind="regression")
+def _system(terms: tuple[str, ...] | int, targets: tuple[str, ...] | int) -> System:
+    """Each side is given by its columns' names, or else by their number."""
+
+    def names(matrix: str, columns: tuple[str, ...] | int) -> tuple[str, ...]:
+        if isinstance(columns, tuple):
+            return columns
+        return tuple(f"{matrix}[:, {j}]" for j in range(columns))
+
+    return System(identity().bind(names("a", terms)), names("b", targets), kind="regression")
 
 
 def regression(a: Any, b: Any) -> Problem:
-    """The problem a ξ ≈ b on plain matrices, for `fit`, `ensemble`, `sweep` and `select`."""
+    """The problem a ξ ≈ b on plain matrices, for `fit`, `ensemble`, `sweep` and `select`.
+
+    The columns of DataFrames give their names to the terms and the equations.
+    """
     features, targets = read_table(a, "a"), read_table(b, "b")
     if len(features.values) != len(targets.values):
         raise ValueError(
@@ -102,7 +111,8 @@ def regression(a: Any, b: Any) -> Problem:
         )
     dtype = np.result_type(features.dtype, targets.dtype)
     a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
-    return Problem.unchecked(features=a, targets=b, system=_system(a.shape[1], b.shape[1]))
+    system = _system(features.labels or a.shape[1], targets.labels or b.shape[1])
+    return Problem.unchecked(features=a, targets=b, system=system)
 
 
 @compiled
@@ -133,7 +143,7 @@ def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
 
 
 def _refuse_rank_lost_to_float32(a: Any, model: Model) -> None:
-    if int(model.status) == Status.NOT_UNIQUE and np.asarray(a).dtype == np.float64:
+    if int(model.status) == Status.NOT_UNIQUE and read_numbers(a, "a").values.dtype == np.float64:
         values = read_table(a, "a").values
         condition = np.linalg.cond(values / (np.linalg.norm(values, axis=0) + 1e-300))
         if condition < 1e13 and len(values) >= values.shape[1]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from jsindy.data import Record, in_order, read_record
+from jsindy.data import Record, in_order, named_columns, read_record
 from jsindy.derivatives import Smoothing
 from jsindy.engine import relative_misfit
 from jsindy.factors import basis, factor, member_factor
@@ -116,7 +116,7 @@ def _aligned(model: Model, truth: Model | ArrayLike) -> tuple[Array, Array]:
             raise ValueError(
                 f"The truth has shape {np.shape(truth)}, but the model {model.system.shape}."
             )
-        return model.coefficients, jnp.asarray(truth)
+        return model.coefficients, jnp.asarray(named_columns(truth, model.terms))
     terms = list(dict.fromkeys(model.terms + truth.terms))
     rows = np.array([truth.system.equation(name) for name in model.names])
 

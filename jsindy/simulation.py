@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy import limits
 from jsindy.batching import chunk_size, chunked_map
-from jsindy.data import named_columns, read_clock
+from jsindy.data import named_columns, read_clock, refuse_missing
 from jsindy.integration import BOUND, Settings, advance, settings_for
 from jsindy.model import Model
 from jsindy.padding import cut, fill, padded_length
@@ -84,6 +84,7 @@ def simulate(
         )
     starts = named_columns(x0, primed(system.states, system.order))
     clock = read_clock(np.arange(t) if system.kind == "map" and np.ndim(t) == 0 else t, None)
+    refuse_missing(clock.times, "t")
     if concrete(clock.times) and abs(np.sign(np.diff(clock.times)).sum()) != len(clock.times) - 1:
         raise ValueError("The times must all increase, or all decrease.")
     shape = (*model.shape, *starts.shape[:-1], len(clock.times), starts.shape[-1])
@@ -115,8 +116,7 @@ def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
     values = named_columns(u, names)
     if values.ndim > 1 and values.shape[:-1] != (times,):
         raise ValueError(f"u has shape {values.shape} for {times} times.")
-    if concrete(values) and np.isnan(values).any():
-        raise ValueError(f"u is missing a value in row {np.argwhere(np.isnan(values))[0, 0]}.")
+    refuse_missing(values, "u")
     return values
 
 
@@ -127,7 +127,7 @@ def _stop_message(run: Run, origin: float) -> str:
         Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
         Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or if the equations "
         "are stiff pass solver=diffrax.Kvaerno5().",
-    }.get(Status(int(run.status)), "The model or the start is not finite.")
+    }.get(Status(int(run.status)), "The model or the start has a missing or infinite value.")
 
 
 @compiled

@@ -1,7 +1,14 @@
 """The one place where users' data come in."""
 
 from jsindy.data.record import Record, Segment, read_record
-from jsindy.data.tables import in_order, named_columns, read_table, working_dtype
+from jsindy.data.tables import (
+    in_order,
+    named_columns,
+    read_numbers,
+    read_table,
+    refuse_missing,
+    working_dtype,
+)
 from jsindy.data.times import Clock, read_clock
 
 __all__ = [
@@ -11,7 +18,9 @@ __all__ = [
     "in_order",
     "named_columns",
     "read_clock",
+    "read_numbers",
     "read_record",
     "read_table",
+    "refuse_missing",
     "working_dtype",
 ]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsindy.data.tables import read_table, stack_names
+from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import read_clock, time_order
-from jsindy.tracing import HostArray, concrete, namespace
+from jsindy.tracing import HostArray, concrete
 
 
 class Grid(NamedTuple):
@@ -38,7 +38,11 @@ def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Gr
         raise ValueError(
             "The grid must be concrete: close over `t` and `space`, do not trace them."
         )
-    axes, u = {"t": t, **space}, namespace(u).asarray(u)
+    axes, dims = {"t": t, **space}, getattr(u, "dims", ())
+    if any(name in dims and dims.index(name) != axis for axis, name in enumerate(axes)):
+        raise ValueError(f"u has the dimensions {dims}. Transpose it to ({', '.join(axes)}).")
+    u, labels, _ = read_numbers(u, "u")
+    labels = labels if u.ndim > len(axes) else None
     expected = tuple(
         np.size(p) if np.ndim(p) else n
         for p, n in zip(axes.values(), (*u.shape, 0, 0, 0), strict=False)
@@ -50,13 +54,13 @@ def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Gr
             + " Transpose it: time comes first, then space in the order named." * swapped
         )
     u = u.reshape(*expected, -1)
-    dtype = read_table(u.reshape(-1)[:1], "u").dtype
     if concrete(u) and not np.isfinite(u).all():
         place = tuple(int(i) for i in np.argwhere(~np.isfinite(u))[0])
         raise ValueError(
-            f"u is {u[place]} at {place[:-1]}. A grid must be whole: fill the value in, or give "
-            "the known samples to js.neural.discover."
+            f"u is {u[place]} at {place[:-1]}. A grid can have no masked or missing value: fill "
+            "it in, or give the known samples to js.neural.discover."
         )
+    dtype = working_dtype(u.dtype)
     clocks = [read_clock(p, n, name) for (name, p), n in zip(axes.items(), expected, strict=True)]
     points = []
     for axis, (name, clock) in enumerate(zip(axes, clocks, strict=True)):
@@ -64,7 +68,13 @@ def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Gr
         u = u if order is None else u.take(order, axis=axis)
         points.append(clock.times if order is None else clock.times[order])
     origins = tuple(float(clock.origin) for clock in clocks)
-    fields = field_names(names, u.shape[-1])
+    if labels:
+        fields, (table,) = stack_names(
+            [Table(u.reshape(-1, len(labels)), labels, dtype)], names, "u", "u"
+        )
+        u = table.reshape(u.shape)
+    else:
+        fields = field_names(names, u.shape[-1])
     return Grid(
         u.astype(dtype, copy=False), tuple(axes), tuple(points), origins, fields, clocks[0].unit
     )

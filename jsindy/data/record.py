@@ -1,13 +1,13 @@
 """Runs of states, times and inputs, checked and cut into unbroken segments."""
 
 import itertools
-import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsindy.data.tables import Table, read_table, stack_names, working_dtype
+from jsindy.data.containers import unpack
+from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import gaps, read_clock, time_order
 from jsindy.tracing import HostArray, concrete, namespace
 
@@ -63,6 +63,7 @@ def read_record(
     input_names: Any = None,
 ) -> Record:
     """Check the data of a call. See the manual's page on data for what is accepted."""
+    t = t if isinstance(t, list | tuple) else unpack(t).values
     many = _holds_runs(x, t)
     tables = [read_table(run, "x") for run in (x if many else [x])]
     states, xs = stack_names(tables, names, "x", "x")
@@ -91,9 +92,12 @@ def read_record(
 def _holds_runs(x: Any, t: Any) -> bool:
     if not isinstance(x, list | tuple):
         return getattr(x, "ndim", 0) == 3
-    if not x or np.ndim(x[0]) != 1:
-        return bool(x) and np.ndim(x[0]) > 1
-    if isinstance(t, list | tuple) and t and np.ndim(t[0]) == 1:
+    if not x:
+        return False
+    first = unpack(x[0])
+    if first.values.ndim != 1 or isinstance(x[0], Mapping):
+        return first.values.ndim > 1
+    if isinstance(t, list | tuple) and t and unpack(t[0]).values.ndim == 1:
         return True
     if isinstance(x[0], list | tuple):
         return False
@@ -112,7 +116,7 @@ def _times_by_run(t: Any, lengths: tuple[int, ...], many: bool) -> list[Any]:
     runs = len(lengths)
     if many and (isinstance(t, list | tuple) or np.ndim(t) > 0):
         first = next(iter(t))
-        if np.size(first) > 1:
+        if unpack(first).values.size > 1:
             if len(t) != runs:
                 raise ValueError(f"x has {runs} runs, but t has {len(t)}.")
             return list(t)
@@ -141,6 +145,14 @@ def _companion(
     if many and len(data) != len(lengths):
         raise ValueError(f"x has {len(lengths)} runs, so {what} must be a list of as many.")
     tables: list[Table] = [read_table(run, what) for run in (data if many else [data])]
+    if what == "x_dot":  # Its columns may carry the states' names, or those with a prime.
+        primes = {f"{name}'" for name in names}
+        tables = [
+            table._replace(labels=tuple(label[:-1] for label in table.labels))
+            if table.labels and set(table.labels) == primes
+            else table
+            for table in tables
+        ]
     for table, length in zip(tables, lengths, strict=True):
         if len(table.values) != length:
             raise ValueError(f"{what} has {len(table.values)} rows for {length} times.")
@@ -148,15 +160,20 @@ def _companion(
 
 
 def _with_parameters(
-    parameters: Mapping[str, Any], inputs: tuple[str, ...], us: list[HostArray]
+    parameters: Any, inputs: tuple[str, ...], us: list[HostArray]
 ) -> tuple[tuple[str, ...], list[HostArray]]:
     """A parameter is an input that holds one value through each run."""
-    xp = namespace(parameters, us)
-    for name, values in parameters.items():
-        if isinstance(values, numbers.Number) or len(values) != len(us):
+    for name, values in parameters.items() if isinstance(parameters, Mapping) else ():
+        if unpack(values).values.shape[:1] != (len(us),):
             raise ValueError(f"Parameter {name!r} needs one value for each of {len(us)} runs.")
-    table = xp.column_stack([xp.asarray(values, dtype=float) for values in parameters.values()])
-    return (*inputs, *parameters), [
+    table, names, _ = read_numbers(parameters, "parameters")
+    if names is None or table.size != len(us) * len(names):
+        raise ValueError(f"parameters needs named columns, and a row for each of {len(us)} runs.")
+    xp, table = namespace(table, us), table.reshape(len(us), -1).astype(float)
+    if concrete(table) and np.isnan(table).any():
+        run, column = np.argwhere(np.isnan(table))[0]
+        raise ValueError(f"Parameter {names[column]!r} is missing for run {run}.")
+    return (*inputs, *names), [
         xp.hstack([u, xp.tile(row, (len(u), 1))]) for u, row in zip(us, table, strict=True)
     ]
 

@@ -1,5 +1,7 @@
-"""Arrays, lists and DataFrames as tables of numbers."""
+"""Users' data as tables of numbers, with their columns matched by name."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsindy.tracing import HostArray, concrete, namespace
+from jsindy.data.containers import Contents, is_bare, is_missing, unpack
+from jsindy.status import FitWarning
+from jsindy.tracing import HostArray, concrete
 
 
 class Table(NamedTuple):
@@ -22,22 +26,24 @@ def working_dtype(*dtypes: Any) -> np.dtype:
     return np.dtype(jax.dtypes.canonicalize_dtype(np.result_type(np.float32, *floats)))
 
 
+def read_numbers(data: Any, what: str) -> Contents:
+    """An array of any shape, with NaN for each masked or null value, and its names."""
+    values, labels, name = unpack(data)
+    return Contents(_as_numbers(values, labels, what), labels, name)
+
+
 def read_table(data: Any, what: str) -> Table:
     """One row a sample. A vector is one column."""
-    if not concrete(data):
-        values = _two_dimensional(jnp.asarray(data), what)
-        dtype = working_dtype(values.dtype)
-        return Table(values.astype(dtype), None, dtype)
-    labels = _labels(data)
-    if hasattr(data, "isna") and np.asarray(data).dtype == object:
-        data = data.astype(object).where(data.notna(), np.nan)
-    values = _two_dimensional(np.asarray(data), what)
-    if values.dtype.kind not in "biufc":
-        values = _parse(values, labels, what)
+    values, labels, name = unpack(data)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise ValueError(f"{what} has shape {values.shape}; it must be (rows, columns), not empty.")
+    if values.ndim == 1:
+        values, labels = values[:, None], (name,) if name else None
+    values = _as_numbers(values, labels, what)
     dtype = working_dtype(values.dtype)
+    if not concrete(values):
+        return Table(values.astype(dtype), labels, dtype)
     values = values.astype(np.result_type(values.dtype, np.float64), copy=False)
-    if np.ma.is_masked(data):
-        values = np.where(np.ma.getmaskarray(data).reshape(values.shape), np.nan, values)
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
@@ -49,40 +55,52 @@ def read_table(data: Any, what: str) -> Table:
 def stack_names(
     tables: Sequence[Table], given: Any, prefix: str, what: str
 ) -> tuple[tuple[str, ...], list[HostArray]]:
-    """The columns' names, and each run's values with its columns in the first run's order."""
-    first, width = tables[0].labels, tables[0].values.shape[1]
-    values = []
-    for run, table in enumerate(tables):
-        mismatched = first and table.labels and set(first) != set(table.labels)
-        if mismatched or table.values.shape[1] != width:
+    """The columns' names, and each run's values with its columns in that order.
+
+    `given` names that are the columns' own set their order. Any others rename them.
+    """
+    own = next((table.labels for table in tables if table.labels), None)
+    width = tables[0].values.shape[1]
+    for run, (values, labels, _) in enumerate(tables):
+        if values.shape[1] != width or (own and labels and set(own) != set(labels)):
             raise ValueError(
-                f"Run {run} of {what} has columns {table.labels or table.values.shape[1]}, "
-                f"but run 0 has {first or width}. Each run is (time, column)."
+                f"Run {run} of {what} has columns {labels or values.shape[1]}, "
+                f"but an earlier run has {own or width}. Each run is (time, column)."
             )
-        moved = first and table.labels and first != table.labels
-        values.append(
-            table.values[:, [table.labels.index(name) for name in first]]  # pyright: ignore
-            if moved
-            else table.values
-        )
     if given is None:
-        return first or tuple(f"{prefix}{i}" for i in range(width)), values
-    names = (given,) if isinstance(given, str) else tuple(map(str, given))
+        names = own or tuple(f"{prefix}{i}" for i in range(width))
+    else:
+        names = (given,) if isinstance(given, str) else tuple(map(str, given))
     if len(names) != width:
         raise ValueError(f"There are {len(names)} names, {names}, for {width} columns of {what}.")
-    return names, values
+    order = own if own and set(own) != set(names) else names
+    if order != names and any(a != b and a in names for a, b in zip(order, names, strict=True)):
+        _warn_of_position(order, names)
+    return names, [_picked(table.values, table.labels, order) for table in tables]
 
 
 def in_order(data: Any, names: tuple[str, ...]) -> Any:
-    """A DataFrame, one of its rows or a list of them, cut to these names if it has them all."""
-    if isinstance(data, list):
-        return [in_order(run, names) for run in data]
-    return data[list(names)] if hasattr(data, "keys") and set(names) <= set(data.keys()) else data
+    """A table, one of its rows or a list of them, as bare values with a column for each name."""
+    if is_bare(data):
+        return data
+    if isinstance(data, list | tuple):
+        return [in_order(item, names) for item in data]
+    values, labels, _ = unpack(data, names)
+    if labels and not set(names).isdisjoint(labels):
+        if absent := [name for name in names if name not in labels]:
+            raise ValueError(
+                f"The columns are named {labels}, which lacks {absent} of the model's {names}. "
+                "Rename them, or give an array to have them read by position."
+            )
+        values, labels = _picked(values, labels, names), names
+    elif labels and len(labels) == len(names) and not _numbered(names):
+        _warn_of_position(labels, names)
+    return _as_numbers(values, labels, "the table")
 
 
 def named_columns(data: Any, names: tuple[str, ...]) -> HostArray:
-    """An array whose last axis runs over `names`. A DataFrame's columns are matched by name."""
-    values = namespace(data).asarray(in_order(data, names))
+    """An array whose last axis runs over `names`. A table's columns are matched by name."""
+    values = read_numbers(in_order(data, names), "the table").values
     values = values.astype(working_dtype(values.dtype))
     if len(names) == 1 and values.shape[-1:] != (1,):
         values = values[..., None]
@@ -91,30 +109,52 @@ def named_columns(data: Any, names: tuple[str, ...]) -> HostArray:
     return values
 
 
-def _labels(data: Any) -> tuple[str, ...] | None:
-    labels = list(data.columns) if hasattr(data, "columns") else [getattr(data, "name", None)]
-    named = any(isinstance(label, str) for label in labels)
-    return tuple(map(str, labels)) if named else None
+def refuse_missing(values: HostArray, what: str) -> None:
+    """For a use in which no row can be left out."""
+    if concrete(values) and np.isnan(values).any():
+        raise ValueError(f"{what} is missing a value in row {np.argwhere(np.isnan(values))[0, 0]}.")
 
 
-def _two_dimensional(values: HostArray, what: str) -> HostArray:
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise ValueError(f"{what} has shape {values.shape}; it must be (rows, columns), not empty.")
-    return values.reshape(len(values), -1)
+def _picked(values: HostArray, labels: tuple[str, ...] | None, names: tuple[str, ...]) -> HostArray:
+    if not labels or labels == names:
+        return values
+    place = {label: i for i, label in enumerate(labels)}
+    if len(place) < len(labels):
+        raise ValueError(f"Each column needs a name of its own, but they are {labels}.")
+    return values[..., np.array([place[name] for name in names])]
+
+
+def _numbered(names: tuple[str, ...]) -> bool:
+    """Whether the names say no more than their places do, as x0, x1 or a lone name."""
+    return len({re.sub(r"[\d']", "", name) for name in names}) == 1
+
+
+def _warn_of_position(labels: tuple[str, ...], names: tuple[str, ...]) -> None:
+    warnings.warn(
+        f"The columns named {labels} are read by position, as {names}. If that is right, rename "
+        "them or give an array.",
+        FitWarning,
+        stacklevel=4,
+    )
 
 
 def _cell(what: str, labels: tuple[str, ...] | None, row: int, column: int) -> str:
     return f"Row {row} of column {repr(labels[column]) if labels else column} of {what}"
 
 
-def _parse(values: np.ndarray, labels: tuple[str, ...] | None, what: str) -> np.ndarray:
-    numbers = np.empty(values.shape, complex)
-    for (row, column), value in np.ndenumerate(values):
+def _as_numbers(values: HostArray, labels: tuple[str, ...] | None, what: str) -> HostArray:
+    if values.dtype.kind in "biufc" or jnp.issubdtype(values.dtype, jnp.floating):
+        return values
+    table = values.reshape(-1, *values.shape[-1:] or [1])
+    numbers = np.empty(table.shape, complex)
+    for (row, column), value in np.ndenumerate(table):
+        # NumPy's dates and durations would convert, as counts of some unit.
+        entry = str(value) if isinstance(value, np.datetime64 | np.timedelta64) else value
         try:
-            numbers[row, column] = np.nan if value is None else complex(value)
+            numbers[row, column] = np.nan if is_missing(value) else complex(entry)
         except (TypeError, ValueError):
             raise ValueError(
                 f"{_cell(what, labels, row, column)} is {value!r}, not a number. "
                 "Drop that column or convert it."
             ) from None
-    return numbers if np.imag(numbers).any() else np.real(numbers)
+    return (numbers if np.imag(numbers).any() else np.real(numbers)).reshape(values.shape)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jsindy.data.containers import is_missing, unpack
 from jsindy.tracing import HostArray, concrete
 
 T = TypeVar("T")
@@ -52,13 +53,29 @@ def read_clock(t: Any, count: int | None, what: str = "t", grid: bool = True) ->
 
 
 def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:
-    values = np.asarray(t)
+    values = unpack(t).values
     if values.dtype == object and values.size:
-        first = values.flat[0]
-        if isinstance(first, datetime.date | datetime.timedelta):
-            zero = first if isinstance(first, datetime.date) else datetime.timedelta()
-            seconds = [(value - zero).total_seconds() for value in values.flat]
-            return np.reshape(seconds, values.shape), "s"
+        known = ~np.vectorize(is_missing)(values)
+        if not known.any():
+            raise ValueError(f"Every value of {what} is missing.")
+        numbers = np.full(values.shape, np.nan)
+        numbers[known], unit = _from_objects(values[known].tolist(), what)
+        return numbers, unit
+    return _from_array(values, what)
+
+
+def _from_objects(values: list[Any], what: str) -> tuple[Any, str | None]:
+    first = values[0]
+    if not isinstance(first, datetime.date | datetime.timedelta):
+        return _from_array(np.array(values), what)
+    zero: Any = first if isinstance(first, datetime.date) else datetime.timedelta()
+    if getattr(zero, "tzinfo", None):
+        # Python subtracts two dates of one zone by the wall clock, which jumps twice a year.
+        zero = zero.astimezone(datetime.UTC)
+    return [(value - zero) / datetime.timedelta(seconds=1) for value in values], "s"
+
+
+def _from_array(values: np.ndarray, what: str) -> tuple[np.ndarray, str | None]:
     if values.dtype.kind == "M":
         values = values.astype(np.result_type(values.dtype, "M8[s]"))
         values = values - values.flat[np.isnat(values).argmin()]
@@ -95,7 +112,8 @@ def _evened(times: np.ndarray, resolution: float) -> np.ndarray:
 def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -> T:
     """`build` on each segment's times, in NumPy and float64 even where they are traced.
 
-    The shapes of its result must depend on the segments' lengths alone.
+    The shapes of its result must depend on the segments' lengths alone. It has no derivative, so
+    asking for one in the times raises.
     """
 
     def on_host(times: list[Any]) -> T:
@@ -105,7 +123,21 @@ def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -
     if concrete(times):
         return on_host(times)
     like = build([np.arange(float(len(t))) for t in times])
-    return jax.pure_callback(on_host, like, jax.lax.stop_gradient(times), vmap_method="sequential")
+    return jax.pure_callback(on_host, like, _held_fixed(times), vmap_method="sequential")
+
+
+@jax.custom_jvp
+def _held_fixed(times: list[HostArray]) -> list[HostArray]:
+    return times
+
+
+@_held_fixed.defjvp
+def _(primals: Any, tangents: Any) -> Any:
+    """JAX comes here only if the times depend on what is being differentiated."""
+    raise TypeError(
+        "The weak form and the noise estimate have no gradient in the times t. Fit `js.ode` with "
+        "a solver, which has one, or hold the times fixed with jax.lax.stop_gradient(t)."
+    )
 
 
 def time_order(times: np.ndarray, what: str = "t") -> np.ndarray | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jsindy.data import read_clock, read_table
+from jsindy.data import read_clock, read_numbers, read_table, refuse_missing
 from jsindy.data.times import time_order
 from jsindy.pytrees import Module
 from jsindy.tracing import HostArray, concrete, namespace
@@ -28,14 +28,16 @@ class Derivative(Module):
 
     def __call__(self, x: Any, t: Any, order: int = 1) -> HostArray:
         """The derivative of one run with no gaps. `t` is the times or the step."""
-        shape: Any = np.shape(x)
-        table = read_table(x if len(shape) < 3 else x.reshape(shape[0], -1), "x")
+        x = read_numbers(x, "x").values
+        shape = x.shape
+        table = read_table(x if x.ndim < 3 else x.reshape(len(x), -1), "x")
         times = read_clock(t, shape[0]).times
         if len(times) != shape[0] or shape[0] < self.samples_needed(order):
             raise ValueError(
                 f"x has {shape[0]} rows and t {len(times)}. They must agree, and "
                 f"{type(self).__name__} needs {self.samples_needed(order)}."
             )
+        refuse_missing(times, "t")
         rows = time_order(times) if concrete(times) else None
         if rows is None:
             result = self.derivative(table.values, times, order)

@@ -10,7 +10,7 @@ import jax
 from jaxtyping import Array, ArrayLike
 
 from jsindy import limits
-from jsindy.data import working_dtype
+from jsindy.data import in_order, read_numbers, working_dtype
 from jsindy.library.terms import Custom, Factor, Term, Terms
 from jsindy.tracing import compiled, namespace
 
@@ -36,9 +36,10 @@ class Library(abc.ABC):
         return _bind(self, tuple(variables), tuple(map(type, variables)))
 
     def __call__(self, x: ArrayLike, names: Sequence[str] | None = None) -> Array:
-        """The terms' values at one sample, or at each of many."""
-        values = namespace(x).atleast_1d(namespace(x).asarray(x))
-        terms = self.bind(names or [f"x{i}" for i in range(values.shape[-1])])
+        """The terms' values at one sample, or at each of many. A table names the variables."""
+        values, labels, _ = read_numbers(in_order(x, tuple(names)) if names else x, "x")
+        values = namespace(values).atleast_1d(values)
+        terms = self.bind(names or labels or [f"x{i}" for i in range(values.shape[-1])])
         return _values(terms, values.astype(working_dtype(values.dtype)))
 
     def __add__(self, other: "LibraryLike") -> "Library":

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy.data import read_table
+from jsindy.data import in_order, read_numbers, read_table
+from jsindy.data.containers import unpack
+from jsindy.data.tables import stack_names
 from jsindy.factors import factor
 from jsindy.pytrees import Module
 from jsindy.tracing import compiled, concrete, namespace
@@ -20,12 +23,14 @@ class Basis(Module):
         centre: What is subtracted from each state first.
         scale: What each state is then divided by.
         singular_values: All of them, kept or not.
+        names: The snapshots' column names, by which later tables are matched; or None.
     """
 
     vectors: Inexact[Array, "rank states"]
     centre: Inexact[Array, " states"]
     scale: Float[Array, " states"]
     singular_values: Float[Array, " modes"]
+    names: tuple[str, ...] | None = eqx.field(static=True, default=None)
 
     @property
     def rank(self) -> int:
@@ -39,7 +44,7 @@ class Basis(Module):
 
     def compress(self, x: Any, *, rates: bool = False) -> Inexact[Array, "... rank"]:
         """The coordinates of states, or with `rates` of their time derivatives."""
-        x = namespace(x).asarray(x)
+        x = read_numbers(in_order(x, self.names) if self.names else x, "x").values
         if x.shape[-1:] != self.centre.shape:
             raise ValueError(
                 f"Shape {x.shape} does not end in the basis's {len(self.centre)} states."
@@ -47,7 +52,7 @@ class Basis(Module):
         return _compress(self, x, rates)
 
     def decompress(self, coordinates: ArrayLike) -> Inexact[Array, "... states"]:
-        return _decompress(self, jnp.asarray(coordinates))
+        return _decompress(self, read_numbers(coordinates, "coordinates").values)
 
 
 @compiled
@@ -62,11 +67,9 @@ def _decompress(basis: Basis, coordinates: Array) -> Array:
 
 def as_runs(x: Any) -> list[Any]:
     """One (time, state) table, or several, as a list."""
-    return (
-        list(x)
-        if np.ndim(x[0] if isinstance(x, list | tuple) else np.empty(x.shape[1:])) == 2
-        else [x]
-    )
+    listed = isinstance(x, list | tuple)
+    many = unpack(x[0]).values.ndim == 2 if listed else getattr(x, "ndim", 2) == 3
+    return list(x) if many else [x]
 
 
 @compiled
@@ -105,7 +108,10 @@ def pod(
     if (rank is None) == (energy is None):
         raise ValueError("Give either `rank` or `energy`.")
     tables = [read_table(run, "x") for run in as_runs(x)]
-    values = namespace(x).concatenate([table.values for table in tables], dtype=tables[0].dtype)
+    names, runs = None, [table.values for table in tables]
+    if any(table.labels for table in tables):
+        names, runs = stack_names(tables, None, "x", "x")
+    values = namespace(runs).concatenate(runs, dtype=tables[0].dtype)
     if concrete(values) and (missing := np.isnan(values).any(axis=1)).any():
         values = values[~missing]
     if not isinstance(scale, bool):
@@ -120,4 +126,4 @@ def pod(
         raise ValueError(
             f"rank must be from 1 to {len(sizes)} for shape {values.shape}, not {rank}."
         )
-    return Basis(vectors[:rank], mean, scale, sizes)
+    return Basis(vectors[:rank], mean, scale, sizes, names)

@@ -1,0 +1,116 @@
+"""What is inside arrays, lists, frames and labelled arrays, with no mask or name lost."""
+
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.core import Tracer
+
+from jsindy.tracing import HostArray, namespace
+
+_BARE = (np.ndarray, np.generic, jax.Array, Tracer, numbers.Number, type(None))
+_MISSING = {"M": np.datetime64("NaT"), "m": np.timedelta64("NaT")} | dict.fromkeys("OSU")
+
+
+class Contents(NamedTuple):
+    values: HostArray  # of any type; NaN, NaT or an object for which `is_missing` marks a hole
+    labels: tuple[str, ...] | None = None  # along the last axis
+    name: str | None = None  # of the whole, as a Series has
+
+
+def is_bare(data: Any) -> bool:
+    """Whether it is numbers alone, in an array or in nested lists, with no mask and no names."""
+    if isinstance(data, list | tuple):
+        return set(map(type, data)) <= {float, int} or all(map(is_bare, data))
+    if isinstance(data, np.ndarray):
+        return not isinstance(data, np.ma.MaskedArray) and data.dtype.names is None
+    return isinstance(data, _BARE)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether an entry of an array of objects is None, masked, NA, NaN or NaT."""
+    marks = None, np.ma.masked, getattr(sys.modules.get("pandas"), "NA", None)
+    return any(value is mark for mark in marks) or bool(np.any(value != value))
+
+
+def unpack(data: Any, wanted: Sequence[str] = ()) -> Contents:
+    """The values and names. A table that has all the `wanted` columns is cut to them.
+
+    The other columns are then never converted, so they may hold anything.
+    """
+    if is_bare(data):
+        return Contents(namespace(data).asarray(data))
+    if isinstance(data, list | tuple):
+        return _stacked([unpack(item, wanted) for item in data])
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, np.ma.MaskedArray):
+        hole: Any = _MISSING.get(data.dtype.kind, np.nan)
+        return Contents(np.where(data.mask, hole, data.data) if data.mask.any() else data.data)
+    if isinstance(data, Mapping):
+        return _side_by_side(data, wanted)
+    if hasattr(data, "coords"):  # xarray, which narwhals does not read
+        index = data.indexes.get(data.dims[-1]) if data.dims else None
+        return Contents(np.asarray(data), _labels(index), _text(data.name))
+    return _from_frame(data, wanted)
+
+
+def _from_frame(data: Any, wanted: Sequence[str]) -> Contents:
+    import narwhals.stable.v2 as nw  # Plain arrays should not pay for the import.
+
+    frame = nw.from_native(data, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.Series):
+        return Contents(frame.to_numpy(), _labels(nw.maybe_get_index(frame)), _text(frame.name))
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return Contents(np.asarray(data), name=_text(getattr(data, "name", None)))
+    if wanted and set(wanted) <= set(frame.columns):
+        frame = frame.select(*map(nw.col, wanted))
+    if all(dtype.is_numeric() for dtype in frame.schema.values()):
+        return Contents(frame.to_numpy(), _labels(frame.columns))
+    # Taken whole, polars would cast a column of dates to numbers.
+    return _side_by_side({column.name: column.to_numpy() for column in frame.iter_columns()}, ())
+
+
+def _side_by_side(columns: Mapping[Any, Any], wanted: Sequence[str]) -> Contents:
+    keys = wanted if wanted and set(wanted) <= set(columns) else list(columns)
+    values = [unpack(columns[key]).values for key in keys]
+    return Contents(_stack(namespace(values).broadcast_arrays(*values), -1), _labels(keys))
+
+
+def _stacked(items: list[Contents]) -> Contents:
+    """Along a new first axis, with the labelled items' last axes in one order."""
+    labels = next((item.labels for item in items if item.labels), ())
+    for item in items:
+        if item.labels and sorted(item.labels) != sorted(labels):
+            raise ValueError(f"One entry of the list names {labels}, and another {item.labels}.")
+    values = [
+        item.values[..., [item.labels.index(label) for label in labels]]
+        if item.labels and item.labels != labels
+        else item.values
+        for item in items
+    ]
+    return Contents(_stack(values, 0), labels or None)
+
+
+def _stack(parts: Sequence[HostArray], axis: int) -> HostArray:
+    kinds = {part.dtype.kind for part in parts}
+    if len(kinds) > 1 and not kinds <= set("biufc"):
+        # NumPy would turn numbers into text, or dates into counts of nanoseconds.
+        parts = [np.fromiter(part.flat, object).reshape(part.shape) for part in parts]
+    return namespace(parts).stack(parts, axis)
+
+
+def _labels(keys: Any) -> tuple[str, ...] | None:
+    """Numbers and dates give places, not names."""
+    if keys is None or getattr(keys, "dtype", np.dtype(object)).kind != "O":
+        return None
+    return tuple(map(str, keys)) if any(map(_text, keys)) else None
+
+
+def _text(name: Any) -> str | None:
+    return name if isinstance(name, str) and name else None
