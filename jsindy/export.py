@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from jsindy.data import in_order
 from jsindy.extras import require
 from jsindy.library import Term, Terms
 from jsindy.library.partials import Partial
 from jsindy.library.terms import BuiltIn, Factor
 from jsindy.model import Model
-from jsindy.system import System
+from jsindy.system import System, primed
 from jsindy.text import (
     ensemble_heading,
     ensemble_table,
@@ -23,17 +24,21 @@ from jsindy.text import (
 )
 from jsindy.tracing import concrete
 
-_TEXT = str.maketrans(
-    {mark: "\\" + mark for mark in "{}_#$%&"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-)
+# Inside \text, LaTeX needs these escaped and MathJax prints an escape as it stands. In maths mode
+# the two agree.
+_MARKS = {mark: "\\" + mark for mark in "{}_#$%&"} | {mark: mark for mark in "<>|"}
+_MARKS |= {"\\": r"\backslash", "^": r"\hat{\ }", "~": r"\sim"}
 
 
 def _name(name: str) -> str:
     if match := re.fullmatch(r"([A-Za-z])([0-9]*)", name):
         return match[1] + f"_{{{match[2]}}}" * bool(match[2])
-    return rf"\text{{{name.translate(_TEXT)}}}"
+    pieces = re.split(f"([{re.escape(''.join(_MARKS))}])", re.sub(r"\s", " ", name))
+    return "".join(
+        f"{{{_MARKS[piece]}}}" if piece in _MARKS else rf"\text{{{piece}}}"
+        for piece in pieces
+        if piece
+    )
 
 
 def _variable(name: str, system: System) -> str:
@@ -139,10 +144,12 @@ def to_function(
     used = np.flatnonzero(table.any(axis=0)) if table.any() else [0]
     terms = Terms(system.terms.variables, tuple(system.terms.members[j] for j in used))
     table = table[:, used].astype(np.result_type(table, float))
+    states = primed(system.states, system.order)
 
     def right_side(t: float, y: Any) -> np.ndarray:
-        y = np.asarray(y, table.dtype)
-        rates = table @ terms.on_host(y if u is None else np.append(y, u(t)))
+        y = np.asarray(in_order(y, states), table.dtype)
+        sample = y if u is None else np.append(y, in_order(u(t), system.inputs))
+        rates = table @ terms.on_host(sample)
         return np.concatenate([y[len(table) :], rates])
 
     return right_side
