@@ -1,9 +1,11 @@
 """One file for a model: a NumPy archive of its arrays, with a JSON description. Never a pickle."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import secrets
+import stat
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -74,19 +76,32 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Field) -> None:
     """Write a model, an ensemble, a reduced model, a basis or a neural field, whole or not at all.
 
-    Custom terms are saved by name, and a network of your own as its arrays.
+    Custom terms are saved by name, and a network of your own as its arrays. A link is followed,
+    and a file that is replaced passes on its permissions.
     """
     if not isinstance(model, Model | ReducedModel | Basis | Field):
         raise TypeError(f"save takes the path and then a model, not a {type(model).__name__}.")
     arrays: dict[str, Any] = {}
     description = json.dumps({"format": FORMAT, "content": _encode(model, arrays)})
-    draft = Path(path).with_name(f".{secrets.token_hex(8)}.part")
+    target = Path(os.path.realpath(path))
+    old = target.stat() if os.path.lexists(target) else None
+    if old and not stat.S_ISREG(old.st_mode):
+        raise ValueError(f"{path} is a folder or a device, which save will not replace.")
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    mode = 0o600 if old else 0o666  # The draft of a private file is never open to others.
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             np.savez(file, jsindy=np.frombuffer(description.encode(), np.uint8), **arrays)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if old:
+            new = draft.stat()
+            if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+                with contextlib.suppress(PermissionError):  # Only root may give a file away.
+                    os.chown(draft, -1, old.st_gid)
+                    os.chown(draft, old.st_uid, -1)
+            draft.chmod(stat.S_IMODE(old.st_mode))
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
