@@ -1,21 +1,26 @@
 """From an ensemble to trajectories: weights, a stability screen, bands and disagreement."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
+from jsindy.data import read_numbers
 from jsindy.linalg import squared
 from jsindy.model import Model
 from jsindy.simulation import Run, simulate
 from jsindy.statistics import aggregate, central_interval
-from jsindy.tracing import hyperparameter
+from jsindy.status import FitWarning, Status
+from jsindy.system import primed
+from jsindy.tracing import compiled, concrete, hyperparameter
 
 
 def weights(errors: Float[ArrayLike, "... members"]) -> Float[Array, "... members"]:
     """Weights for `aggregate` from any of `js.scores`' errors: as 1/error², adding up to 1."""
-    errors = jnp.asarray(errors)
+    errors = jnp.asarray(read_numbers(errors, "errors").values)
     best = jnp.nanmin(errors, axis=-1, keepdims=True)
     merit = jnp.where(jnp.isfinite(errors), jnp.where(errors == best, 1, best / errors) ** 2, 0)
     return merit / merit.sum(axis=-1, keepdims=True)
@@ -66,7 +71,9 @@ class Forecast(eqx.Module):
         high: The upper edge.
         mean_run: The run of the model with the mean coefficients.
         median_run: The run of the model with the median coefficients.
-        failed: The share of members whose fit failed or whose run stopped early.
+        failed: The share of members whose fit failed or left an equation empty, or whose run
+            stopped early.
+        names: Of the bands' columns: the states, then their lower derivatives.
     """
 
     t: Array
@@ -76,6 +83,7 @@ class Forecast(eqx.Module):
     mean_run: Run
     median_run: Run
     failed: Float[Array, "*starts"]
+    names: tuple[str, ...] = eqx.field(static=True)
 
 
 def forecast(
@@ -84,7 +92,7 @@ def forecast(
     """Simulate every member, and take the band that holds `level` of them at each time.
 
     The band shows doubt about the coefficients; the start is taken as exact. `options` go to
-    `simulate`.
+    `simulate`. It warns if so many members have an empty equation that they can set a band's edge.
     """
     _check_ensemble(models)
     # The two aggregates run as two more members, which saves compiling a second solve.
@@ -92,9 +100,35 @@ def forecast(
     everyone = models[jnp.arange(-2, models.shape[0]) % models.shape[0]]
     everyone = everyone.replace(coefficients=jnp.concatenate([*tables, models.coefficients]))
     run = simulate(everyone, x0, t, **options)
-    bands = central_interval(run.states[2:], hyperparameter("level", level, high=1), axis=0)
+    level = hyperparameter("level", level, high=1)
+    bands = central_interval(run.states[2:], level, axis=0)
     mean_run, median_run = (Run(run.states[i], run.status[i], run.t) for i in range(2))
-    return Forecast(run.t, *bands, mean_run, median_run, 1 - run.ok[2:].mean(axis=0))
+    if concrete(models, level):
+        _warn_of_empty_equations(models, float(level))
+    names = primed(models.names, models.system.order)
+    return Forecast(run.t, *bands, mean_run, median_run, _failed(models.status, run.status), names)
+
+
+@compiled
+def _failed(fits: Int[Array, " members"], runs: Int[Array, "everyone *starts"]) -> Array:
+    empty = (fits == Status.EMPTY_EQUATION.value).reshape(-1, *[1] * (runs.ndim - 1))
+    return (empty | (runs[2:] != Status.OK.value)).mean(axis=0)
+
+
+def _warn_of_empty_equations(models: Model, level: float) -> None:
+    emptied = np.asarray(models.coefficients)[np.asarray(models.status) == Status.EMPTY_EQUATION]
+    shares = (emptied == 0).all(axis=-1).sum(axis=0) / models.shape[0]
+    if sides := [
+        f"{side} has no terms in {share:.0%} of the members"
+        for side, share in zip(models.system.left_sides, shares, strict=True)
+        if share > (1 - level) / 2
+    ]:
+        warnings.warn(
+            f"{', and '.join(sides)}. The band takes an empty equation as exactly zero, so it may "
+            "be far too narrow. Unless zero is right, fit again so that terms are kept.",
+            FitWarning,
+            stacklevel=3,
+        )
 
 
 class Ranking(NamedTuple):
