@@ -14,10 +14,10 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 from jsindy import limits
 from jsindy.batching import chunk_size, chunked_map
 from jsindy.data import named_columns, read_clock, refuse_missing
-from jsindy.integration import BOUND, Settings, advance, settings_for
+from jsindy.integration import BOUND, Settings, advance, is_implicit, settings_for
 from jsindy.model import Model
 from jsindy.padding import cut, fill, padded_length
-from jsindy.status import FitWarning, Status
+from jsindy.status import FLOAT64_HINT, FitWarning, Status
 from jsindy.system import primed
 from jsindy.tracing import compiled, concrete, namespace, users_function
 
@@ -66,13 +66,15 @@ def simulate(
         x0: The state at the first time, or a batch of them. At a higher order it holds the
             states, then their derivatives.
         t: The times to return. For a map, the number of states, `x0` included.
-        u: Inputs: a row for each time, joined by straight lines; constants; or a function of time.
+        u: Inputs: a row for each time, joined by straight lines; constants; or a function of time,
+            which is searched for pulses at over 16,000 times, shared among the intervals of `t`.
         solver: A diffrax solver; `Tsit5` by default. Try `diffrax.Kvaerno5()` on stiff equations.
         rtol: The relative tolerance; by default 1e-6 in float32 and 1e-8 in float64.
         atol: The absolute tolerance; by default `rtol` times a hundredth of each state's size.
         bound: A run has diverged once a state passes this many times its size, which is the
             largest value that it has in the data or the start.
-        max_steps: The most steps of a run; by default 16,384 and 16 more for each time.
+        max_steps: The most steps of a run; by default 16,384, or four times that if a term in
+            use can jump, and 16 more for each time.
         adjoint: How diffrax differentiates: in reverse mode by default. For `jax.jacfwd`, give
             `diffrax.ForwardMode()`.
         mesh: Devices to spread the runs over.
@@ -100,14 +102,22 @@ def simulate(
     origin = namespace(clock).asarray(clock.origin)
     run = _simulate(model, starts, times, np.int32(count), origin, inputs, settings, mesh)
     run = Run(cut(run.states, count, -2), run.status, cut(run.t, count))
-    return announce_run(run, clock.origin)
+    return announce_run(run, clock.origin, _other_remedy(settings, run))
 
 
-def announce_run(run: Run, origin: float) -> Run:
-    """Warn if one concrete run stopped early."""
+def announce_run(run: Run, origin: float, remedy: str) -> Run:
+    """Warn if one concrete run stopped early. `remedy` is what saves steps."""
     if run.status.ndim == 0 and concrete(run) and int(run.status):
-        warnings.warn(_stop_message(run, origin), FitWarning, stacklevel=3)
+        warnings.warn(_stop_message(run, origin, remedy), FitWarning, stacklevel=3)
     return run
+
+
+def _other_remedy(settings: Settings, run: Run) -> str:
+    if settings.jumping:
+        return "if the run slides along a term's jump, smooth that term, as with tanh for sign"
+    if not is_implicit(settings.solver):
+        return "if the equations are stiff pass solver=diffrax.Kvaerno5()"
+    return "raise `rtol`" + f", or {FLOAT64_HINT}" * (run.t.dtype == np.float32)
 
 
 def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
@@ -120,13 +130,12 @@ def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
     return values
 
 
-def _stop_message(run: Run, origin: float) -> str:
+def _stop_message(run: Run, origin: float, remedy: str) -> str:
     reached = np.isfinite(run.states).reshape(len(run.t), -1).all(axis=1).sum()
     where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
     return {
         Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
-        Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or if the equations "
-        "are stiff pass solver=diffrax.Kvaerno5().",
+        Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or {remedy}.",
     }.get(Status(int(run.status)), "The model or the start has a missing or infinite value.")
 
 

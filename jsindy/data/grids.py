@@ -30,6 +30,13 @@ def field_names(names: Any, count: int) -> tuple[str, ...]:
     return stack_names([read_table(np.zeros((1, count)), "u")], names, "u", "u")[0]
 
 
+def check_dimensions(u: Any, axes: list[str]) -> None:
+    """An array that names its dimensions, as xarray's do, must have these axes in this order."""
+    dims = getattr(u, "dims", ())
+    if any(name in dims and dims.index(name) != place for place, name in enumerate(axes)):
+        raise ValueError(f"The field has the dimensions {dims}. Transpose it to {tuple(axes)}.")
+
+
 def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Grid:
     """`u` is (time, *space[, field]). Each axis is given by its points or its step."""
     if not isinstance(space, Mapping) or not 1 <= len(space) <= 3 or "t" in space:
@@ -38,9 +45,8 @@ def read_grid(u: Any, t: Any, space: Mapping[str, Any], names: Any = None) -> Gr
         raise ValueError(
             "The grid must be concrete: close over `t` and `space`, do not trace them."
         )
-    axes, dims = {"t": t, **space}, getattr(u, "dims", ())
-    if any(name in dims and dims.index(name) != axis for axis, name in enumerate(axes)):
-        raise ValueError(f"u has the dimensions {dims}. Transpose it to ({', '.join(axes)}).")
+    axes = {"t": t, **space}
+    check_dimensions(u, list(axes))
     u, labels, _ = read_numbers(u, "u")
     labels = labels if u.ndim > len(axes) else None
     expected = tuple(

@@ -11,19 +11,20 @@ from jaxtyping import Array, ArrayLike
 
 from jsindy import limits
 from jsindy.batching import chunk_size, chunked_map
-from jsindy.data import read_clock
-from jsindy.data.grids import read_grid
+from jsindy.data import in_order, read_clock, read_numbers
+from jsindy.data.grids import check_dimensions, read_grid
 from jsindy.data.times import even_step
+from jsindy.fields.seams import check_periodic
 from jsindy.library.partials import Partial
 from jsindy.model import Model
 from jsindy.simulation import Run, announce_run
 from jsindy.status import Status
-from jsindy.tracing import compiled, hyperparameter, namespace
+from jsindy.tracing import compiled, concrete, hyperparameter
 
 
 def simulate_pde(
     model: Model,
-    u0: ArrayLike,
+    u0: Any,
     t: Any,
     space: Mapping[str, Any],
     *,
@@ -33,7 +34,8 @@ def simulate_pde(
     """Run a PDE, or an ensemble of them, from `u0` on an even, periodic grid.
 
     Each field's own linear terms are integrated exactly, so stiff high derivatives cost no steps.
-    `run.states` is (*members, time, *space[, field]), laid out as `u0` is.
+    `run.states` is (*members, time, *space[, field]), laid out as `u0` is. A concrete `u0` that is
+    not periodic is refused.
 
     Args:
         model: From `discover_pde`, or a fit of `pde` or `weak_pde`.
@@ -48,7 +50,18 @@ def simulate_pde(
         raise ValueError(
             f"space names {list(space)}, but this {system.kind} model has {system.axes[1:]}."
         )
-    grid, clock = read_grid(namespace(u0).asarray(u0)[None], 1.0, space), read_clock(t, None)
+    check_dimensions(u0, list(space))
+    if np.ndim(u0) > len(space):
+        u0 = in_order(
+            u0,
+            tuple(
+                name + ("_" + "t" * k) * bool(k)
+                for k in range(system.order)
+                for name in system.states
+            ),
+        )
+    u0 = read_numbers(u0, "u0").values
+    grid, clock = read_grid(u0[None], 1.0, space), read_clock(t, None)
     steps = [even_step(points) for points in grid.points[1:]]
     if None in steps or not (np.diff(clock.times) > 0).all():
         raise ValueError("The grid must be even, and the times must increase.")
@@ -56,6 +69,8 @@ def simulate_pde(
         raise ValueError(
             f"u0 has {grid.values.shape[-1]} fields, but needs {system.order * len(system.states)}."
         )
+    if concrete(u0):
+        check_periodic(grid)
     limits.check_numbers(
         "The fields", "Ask for fewer times or members.", *model.shape, len(clock.times), np.size(u0)
     )
@@ -74,7 +89,7 @@ def simulate_pde(
         status.reshape(model.shape),
         jnp.asarray(clock.times),
     )
-    return announce_run(run, clock.origin)
+    return announce_run(run, clock.origin, "raise `rtol`")
 
 
 def _phi(z: Array, k: int) -> Array:
