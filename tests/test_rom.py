@@ -51,7 +51,8 @@ def test_operators_and_predictions_match_opinf(discrete):
             q, np.gradient(q, T, axis=1, edge_order=2), U
         )
         expected = peer.predict(q[:, 0], T, force, rtol=1e-9, atol=1e-11)
-    rom = js.rom.fit(X, None if discrete else T, basis, "cAHGBN", js.Tikhonov(0.01), u=U)
+    data = {"u": U} if discrete else {"u": U, "derivative": js.derivatives.FiniteDifference(2)}
+    rom = js.rom.fit(X, None if discrete else T, basis, "cAHGBN", js.Tikhonov(0.01), **data)
     for letter, operator in zip("cAHGBN", peer.operators, strict=True):
         np.testing.assert_allclose(rom.operators[letter], operator.entries, atol=1e-7)
     run = rom.simulate(X[0], len(T) if discrete else T, u=U)
@@ -74,3 +75,30 @@ def test_an_ensemble_of_reduced_models_predicts_in_the_full_space():
     )
     states = js.rom.ReducedModel(basis, models).simulate(X[0], T, u=U).states
     assert states.shape == (5, *X.shape) and np.abs(states - X).max() < 0.05
+
+
+def eigenvalue_error(x, t, **options):
+    rom = js.rom.fit(x, t, js.rom.pod(x, 2), "A", **options)
+    return np.abs(np.sort(np.linalg.eigvals(rom.operators["A"])) / [-7, -2] - 1).max()
+
+
+def two_modes(count):
+    t, shapes = np.linspace(0, 1, count), np.random.default_rng(0).standard_normal((2, 30))
+    return np.exp(np.outer(t, [-2, -7])) @ shapes, t
+
+
+def test_smooth_snapshots_get_high_order_differences(dtype):
+    x, t = two_modes(40)
+    assert eigenvalue_error(x, t) < 1e-4
+    basis = js.rom.pod(x, 2)
+    rates = jax.jit(lambda x: js.rom.problem(x, t, basis, "A").targets)(x)
+    np.testing.assert_allclose(rates, js.rom.problem(x, t, basis, "A").targets, atol=1e-2)
+
+
+@pytest.mark.parametrize(("count", "noise"), [(200, 0.01), (5, 0)])
+def test_noisy_or_few_snapshots_keep_second_order_differences(count, noise):
+    x, t = two_modes(count)
+    x += noise * np.random.default_rng(1).standard_normal(x.shape)
+    basis = js.rom.pod(x, 2)
+    expected = np.gradient(basis.compress(x), t, axis=0, edge_order=2)
+    np.testing.assert_allclose(js.rom.problem(x, t, basis, "A").targets, expected, atol=1e-9)

@@ -10,18 +10,19 @@ from jaxtyping import Array, Float, Int
 
 from jsindy import fitting
 from jsindy.data import Record, read_record
-from jsindy.forms.rows import describe_system
+from jsindy.forms.rows import describe_system, sample_rows
 from jsindy.forms.strong import map_problem, ode_problem, steps_only
 from jsindy.model import Model
 from jsindy.problem import Problem
 from jsindy.rom.basis import Basis, as_runs
 from jsindy.rom.operators import LETTERS, Operators, operator_terms
+from jsindy.rom.rates import default_rates
 from jsindy.scores import record_run_error
 from jsindy.selection import sweep
 from jsindy.simulation import Run, simulate
 from jsindy.solvers import LeastSquares, Solver, Tikhonov
 from jsindy.status import FitError
-from jsindy.tracing import concrete
+from jsindy.tracing import concrete, namespace
 
 
 class ReducedModel(eqx.Module):
@@ -70,7 +71,13 @@ def _record(x: Any, t: Any, basis: Basis, u: Any, x_dot: Any) -> Record:
 def _problem(record: Record, discrete: bool, operators: str, derivative: Any) -> Problem:
     library = Operators(operators, len(record.states))
     system = describe_system(record, library, "map" if discrete else "ode")
-    return map_problem(record, system) if discrete else ode_problem(record, system, derivative)
+    if discrete:
+        return map_problem(record, system)
+    if derivative is not None or any(part.x_dot.size for part in record.segments):
+        return ode_problem(record, system, derivative)
+    record = record.at_least(3, "the derivative")
+    values = [namespace(part.x, part.u).hstack([part.x, part.u]) for part in record.segments]
+    return sample_rows(record, system, values, default_rates(record), differenced=True, plain=True)
 
 
 def problem(
@@ -93,7 +100,8 @@ def problem(
             N (state times input).
         u: Inputs, a row for each snapshot.
         x_dot: The full snapshots' time derivatives, if known.
-        derivative: As in `js.ode`.
+        derivative: As in `js.ode`. By default, differences of sixth order on smooth snapshots, and
+            of second order on noisy ones and on runs of fewer than seven.
     """
     return _problem(_record(x, t, basis, u, x_dot), t is None, operators, derivative)
 
