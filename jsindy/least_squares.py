@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, Int
 
 from jsindy import engine
-from jsindy.data import read_numbers, read_table
+from jsindy.data import read_numbers, read_table, refuse_missing
+from jsindy.data.containers import is_bare
 from jsindy.diagnosis import announce, ill_conditioned
 from jsindy.fitting import prepare
 from jsindy.library import identity
@@ -109,6 +110,9 @@ def regression(a: Any, b: Any) -> Problem:
             f"a has shape {features.values.shape} and b {targets.values.shape}. Both need a "
             "row for each sample: if b has a row for each target, give b.T."
         )
+    if not is_bare((a, b)):  # A bare array's NaN is left to the solve, which saves a pass over it.
+        refuse_missing(features.values, "a")
+        refuse_missing(targets.values, "b")
     dtype = np.result_type(features.dtype, targets.dtype)
     a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
     system = _system(features.labels or a.shape[1], targets.labels or b.shape[1])

@@ -35,9 +35,9 @@ def test_latex():
         part in text
         for part in [
             r"\text{θ (rad)}",
-            r"\text{a\_b}",
-            r"\text{\textless{}b\textgreater{}}",
-            r"\text{\$x\$}",
+            r"\text{a}{\_}\text{b}",
+            r"{<}\text{b}{>}",
+            r"{\$}\text{x}{\$}",
         ]
     )
 

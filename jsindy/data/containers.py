@@ -52,10 +52,15 @@ def unpack(data: Any, wanted: Sequence[str] = ()) -> Contents:
         return Contents(np.where(data.mask, hole, data.data) if data.mask.any() else data.data)
     if isinstance(data, Mapping):
         return _side_by_side(data, wanted)
-    if hasattr(data, "coords"):  # xarray, which narwhals does not read
-        index = data.indexes.get(data.dims[-1]) if data.dims else None
-        return Contents(np.asarray(data), _labels(index), _text(data.name))
-    return _from_frame(data, wanted)
+    return _from_xarray(data) if hasattr(data, "coords") else _from_frame(data, wanted)
+
+
+def _from_xarray(array: Any) -> Contents:
+    """narwhals reads none. The last dimension's own coordinate comes before any other along it."""
+    last = array.dims[-1:]
+    along = [array[key] for key in (*last, *array.coords) if last and array[key].dims == last]
+    labels = next(filter(None, (_labels(coordinate.to_index()) for coordinate in along)), None)
+    return Contents(np.asarray(array), labels, _text(array.name))
 
 
 def _from_frame(data: Any, wanted: Sequence[str]) -> Contents:
@@ -66,6 +71,8 @@ def _from_frame(data: Any, wanted: Sequence[str]) -> Contents:
         return Contents(frame.to_numpy(), _labels(nw.maybe_get_index(frame)), _text(frame.name))
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
+    if hasattr(frame, "column_names"):  # a pyarrow RecordBatch, which narwhals passes through
+        return _side_by_side(dict(zip(data.column_names, data.columns, strict=True)), wanted)
     if not isinstance(frame, nw.DataFrame):
         return Contents(np.asarray(data), name=_text(getattr(data, "name", None)))
     if wanted and set(wanted) <= set(frame.columns):
