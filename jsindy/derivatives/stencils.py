@@ -57,7 +57,8 @@ def apply_stencil(
         weights = _weights(t, order, width, edge, spare)
     else:
         weights = [part / step**order for part in _even_weights(order, width, edge, spare)]
-    first, middle, last = (part.astype(x.real.dtype) for part in weights)
+    real = x.real.dtype if xp is np else xp.result_type(x.real)  # JAX may have float64 off
+    first, middle, last = (part.astype(real) for part in weights)
     table, inner = x.reshape(len(x), -1), len(x) - width + 1
     if order and xp is np:
         table = table - table[0]  # so that a constant's derivative is exactly zero
