@@ -32,7 +32,7 @@ def summary(verdict: Verdict | None, states: Sequence[str]) -> list[str]:
         return []
     figures = zip(states, np.asarray(verdict.error), np.asarray(verdict.allowed), strict=True)
     errors = (f"{name} {error:.0%} (limit {limit:.0%})".lstrip() for name, error, limit in figures)
-    return [f"Error of short runs, beyond the noise: {', '.join(errors)}"]
+    return [f"Error of short runs, beyond the noise, at most: {', '.join(errors)}"]
 
 
 def explain(verdict: Verdict, system: System, empty: np.ndarray) -> str:

@@ -56,7 +56,7 @@ def announce(
         if not usable(status):
             raise FitError(explain(problem, model, status))
         empty, verdict = ~np.asarray(model.support).any(axis=1), verdict or problem.verdict
-        found = "" if verdict is None else causes.explain(verdict, model.system, empty)
+        found = "" if verdict is None else causes.explain(verdict, problem.system, empty)
         warnings.warn(explain(problem, model, status, found, threshold), FitWarning, stacklevel=3)
     return model
 

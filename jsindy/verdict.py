@@ -16,6 +16,7 @@ from jsindy.status import Status, flag
 # rate or phase show, and chaos grows an error only about tenfold in it.
 HORIZON = 12.0
 LEAST_SAMPLES = 8  # in a run, however coarse the sampling: one of two can fit any start
+QUIET = 0.2  # A part of a record is judged by its own spread, but by no less of the whole's.
 # Under the first an error hardly shows in a plot, and sound models of real apparatus leave as
 # much. Over the second a run plainly misses, however noisy the samples.
 _SLIGHT, _GROSS = 0.05, 0.2
@@ -33,7 +34,7 @@ class Verdict(Data):
         error: The runs' error beyond noise and chance, as a share of each state's spread.
         noise: The rest of their error, in the same unit.
         doubt: How far the coefficients' standard errors move a run, in the same unit.
-        tie: A kept term, and another that fits as well in its place, as places in the flattened
+        tie: A kept term, and another that fits its equation as well, as places in the flattened
             coefficients; −1 if there is none.
         dependency: w and c of a relation w·x + c = 0 among the states; zeros if there is none.
         crowded: Which equations need terms beyond the candidates that they were allowed.

@@ -34,6 +34,7 @@ _CHUNK = 100  # optax steps between records
 _WARM_WEIGHT, _WEIGHTS = 0.03, (0.1, 0.1, *[0.3] * 6)
 _POLISH_STEPS, _LEAST_ROUNDS = 10, 3
 _PENALTY = 16.0  # in χ², for each factor of a term
+_ALIKE = 0.1**2  # A network's higher derivatives are good to about a tenth.
 
 
 class History(eqx.Module):
@@ -142,7 +143,7 @@ def _choose(done: Polished, samples: int) -> tuple[Model, Array]:
     model = engine.assemble(problem, reduced, found)
     # Only the samples' rows hold noise.
     errors = model.standard_errors * (len(problem.features) / samples) ** 0.5  # pyright: ignore
-    return model.replace(standard_errors=errors), rivals(reduced, model, variance).tie
+    return model.replace(standard_errors=errors), rivals(reduced, model, variance, _ALIKE).tie
 
 
 def _system(

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 from jsindy.neural.network import Field
 from jsindy.neural.objective import Task
 from jsindy.tracing import compiled
-from jsindy.trials.recurrence import model_error
-from jsindy.verdict import HORIZON, Verdict
+from jsindy.trials.recurrence import nearest_rows
+from jsindy.verdict import HORIZON, QUIET, Verdict
 
 _NODES, _MOST_SAMPLES = 12, 4000
 
@@ -20,7 +20,8 @@ _NODES, _MOST_SAMPLES = 12, 4000
 def try_samples(task: Task, field: Field, coefficients: Float[Array, "equations terms"]) -> Verdict:
     """Each sample is reached from the middle of its run, where the run meets the field.
 
-    Noise is the part of a sample's error that the nearest other sample does not share.
+    Noise is the part of a sample's error that the nearest other sample does not share, so all the
+    rest recurs. The spread is that over time at one place.
     """
     system, unit = task.system, task.unit(field)
     stride = -(-len(task.points) // _MOST_SAMPLES)
@@ -39,6 +40,13 @@ def try_samples(task: Task, field: Field, coefficients: Float[Array, "equations 
         kernel = ago ** (system.order - 1) / math.factorial(system.order - 1)
         return (point[0] - middle) / 2 * (weights * kernel) @ (sides - features @ coefficients.T)
 
-    errors = fitted - jax.vmap(drift)(points) / unit - values
-    total, count = (errors**2).mean(axis=0), jnp.asarray(len(points))
-    return Verdict.of(total, total - model_error(errors, points, count, 1) / len(points), count)
+    def movement(point: Array) -> Array:
+        return jax.vmap(lambda t: field.network(point.at[0].set(t)))(nodes).var(axis=0)
+
+    spread = jnp.sqrt(jax.vmap(movement)(points).mean(axis=0)).clip(QUIET)
+    errors = (fitted - jax.vmap(drift)(points) / unit - values) / spread
+    rows = jnp.arange(len(points))
+    nearest = nearest_rows(points.astype(jnp.float32), rows, rows, jnp.array(1))
+    noise = ((errors - errors[nearest]) ** 2).mean(axis=0) / 2
+    verdict = Verdict.of((errors**2).mean(axis=0), noise, len(points))
+    return verdict.replace(recurring=jnp.ones((), noise.dtype))

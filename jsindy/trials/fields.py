@@ -11,16 +11,20 @@ from jaxtyping import Array, Float, Inexact
 from jsindy.linalg import peaks, squared
 from jsindy.verdict import Verdict, restarts
 
+_SWAMPED = 0.5  # of the spread: a model that makes more of the noise than this predicts nothing
+
 
 def try_field(
-    rates: Inexact[Array, "times places fields"],
-    residuals: Inexact[Array, "times places fields"],
-    probes: Inexact[Array, "probes times places fields"],
+    rates: Inexact[Array, "1+probes times places fields"],
+    residuals: Inexact[Array, "1+probes times places fields"],
     times: Float[Array, " times"],
 ) -> Verdict:
-    """Judge the residuals against the left sides, `rates`, and those of simulated noise."""
+    """Judge the residuals against the left sides, `rates`. Both go on with simulated noise's.
+
+    Noise in the terms is taken off the error too, but only that in the left sides widens the limit.
+    """
     steps = (jnp.gradient(times) / (times[-1] - times[0]))[:, None, None]  # pyright: ignore
-    unit = peaks(rates.reshape(-1, rates.shape[-1]))
+    unit = peaks(rates[0].reshape(-1, rates.shape[-1]))
 
     def integral(values: Array, run: Array) -> Array:
         """Each run starts where it fits best, so its mean error is zero."""
@@ -35,10 +39,11 @@ def try_field(
         return squared(values).mean(axis=range(values.ndim - 1))
 
     whole = jnp.zeros(len(times), int)
-    spread = power(integral(rates, whole)) + jnp.finfo(steps.dtype).tiny
-    travel = jnp.sqrt((squared(rates / unit * steps).mean(axis=1) / spread).max(axis=1))
+    spread = power(integral(rates[0], whole)) + jnp.finfo(steps.dtype).tiny
+    travel = jnp.sqrt((squared(rates[0] / unit * steps).mean(axis=1) / spread).max(axis=1))
     run = jnp.cumsum(restarts(travel, whole, 1)) - 1
-    errors = jax.vmap(integral, (0, None))(jnp.concatenate([residuals[None], probes]), run)
+    errors, left = jax.vmap(jax.vmap(integral, (0, None)), (0, None))(jnp.stack([residuals, rates]), run)
+    total, noise, own = (power(part) / spread for part in (errors[0], errors[1:], left[1:]))
     # Neighbouring test functions overlap, and a run's errors are alike at all its times.
-    count = rates.shape[1] * (run[-1] + 1) / 2
-    return Verdict.of(power(errors[0]) / spread, power(errors[1:]) / spread, count)
+    verdict = Verdict.of(total, jnp.minimum(noise, _SWAMPED**2), rates.shape[2] * (run[-1] + 1) / 2)
+    return verdict.replace(noise=jnp.sqrt(own))

@@ -10,7 +10,7 @@ from jsindy.linalg import peaks, squared
 _QUERIES, _CANDIDATES = 512, 2**12
 
 
-def _nearest(points: Array, asked: Array, known: Array, apart: Array) -> Array:
+def nearest_rows(points: Array, asked: Array, known: Array, apart: Array) -> Array:
     """For each row in `asked`, the row in `known` with the nearest point, `apart` rows or more off.
 
     A distance's last bits give way to the candidate's number, so that one minimum finds both.
@@ -56,7 +56,7 @@ def model_error(
     used = (jnp.arange(len(states)) < rows)[:, None]
     points = (states - states.mean(axis=0, where=used)) * used
     points = (points / peaks(points)).astype("complex64" if jnp.iscomplexobj(points) else "float32")
-    nearest = _nearest(points, asked, known, jnp.minimum(apart, rows // 3))
+    nearest = nearest_rows(points, asked, known, jnp.minimum(apart, rows // 3))
     products = (residuals[asked].conj() * residuals[nearest]).real
     chance = 3 * products.std(axis=0, where=counted) / counted.sum().astype(real) ** 0.5
     return rows.astype(real) * jnp.maximum(products.mean(axis=0, where=counted) - chance, 0)

@@ -29,8 +29,11 @@ class Rivals(NamedTuple):
     tie: Int[Array, "2"]
 
 
-def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""]) -> Rivals:
-    """For coupled, priced rows on which `unit` of squared residual is 1 in χ²."""
+def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""], alike: float = _ALIKE) -> Rivals:
+    """For coupled, priced rows on which `unit` of squared residual is 1 in χ².
+
+    A swap that costs less than the share `alike` of a term's evidence counts as free.
+    """
     support = lay_out(model.support, reduced.targets, reduced.places)[0]
     table = moves(
         reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
@@ -44,8 +47,10 @@ def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""]) -> Rivals:
         return jnp.append(places, -1)[jnp.stack(jnp.divmod(picks, len(costs)), axis=1)], -gains
 
     costs = jnp.block([[changes.swap, changes.drop[:, None]], [changes.add, jnp.array([jnp.inf])]])
-    swaps = changes.swap - jnp.clip(table.swap, 0, _ALIKE * evidence[:, None])
-    pair, cost = best(jnp.where(reduced.required[0, :, None], jnp.inf, swaps), 1)
+    swaps = changes.swap - jnp.clip(table.swap, 0, alike * evidence[:, None])
+    equation = places // len(model.terms)
+    possible = (equation[:, None] == equation) & ~reduced.required[0, :, None]
+    pair, cost = best(jnp.where(possible, swaps, jnp.inf), 1)
     tie = jnp.where(cost[0] < _TIE * unit, pair[0], -1)
     return Rivals(reduced.per_term(evidence[None]), *best(costs, _RIVALS), tie)
 

@@ -16,13 +16,12 @@ from jsindy.forms.observations import Observations
 from jsindy.linalg import column_norms, squared
 from jsindy.system import System
 from jsindy.trials.flow import Flow, inverse, step
-from jsindy.verdict import LEAST_SAMPLES, Verdict, restarts
+from jsindy.verdict import LEAST_SAMPLES, QUIET, Verdict, restarts
 
 # All in spreads.
 _STEP = 0.2  # of the states and inputs between steps: about thirty to a period
 _LINEAR = 0.7  # Once a run is this far off, the rest of it says nothing of a better start.
 _LOST = 3.0  # the most that an error counts for, and what a blow-up does
-_QUIET = 0.2  # A segment is judged by its own spread, but by no less than this.
 _ANCHOR = 0.02  # Moving a start by its noise costs as much as this error all along the run.
 _MOST_PASSES, _PROGRESS = 10, 0.99
 
@@ -69,7 +68,7 @@ def _course(seen: Observations, x: Array, path: Array, unit: Array) -> _Course:
     own = jnp.sqrt(by_segment(squared(measured - by_segment(measured))))
     moves = jnp.abs(jnp.diff(path, axis=0, prepend=path[:1]))
     first = restarts(moves[:, :states].max(axis=1), segment, seen.segments + 1)
-    least = jnp.pad(unit, (0, path.shape[1] - states), constant_values=_QUIET)
+    least = jnp.pad(unit, (0, path.shape[1] - states), constant_values=QUIET)
     strides = jnp.fmin((moves / jnp.maximum(own, least)).max(axis=1) / _STEP, 1).cumsum()
     landing = first | jnp.roll(first, -1) | (jnp.diff(jnp.floor(strides), prepend=0) > 0)
     landing |= (jnp.arange(len(x)) % seen.cell == 0) | (seen.steps == 0)
@@ -77,7 +76,7 @@ def _course(seen: Observations, x: Array, path: Array, unit: Array) -> _Course:
         x,
         path,
         seen.real & ~seen.aside,
-        jnp.maximum(own[:, :states], _QUIET),
+        jnp.maximum(own[:, :states], QUIET),
         first & real,
         jnp.cumsum(first & real) - 1,
         len(x) // LEAST_SAMPLES + seen.segments + 1,

@@ -138,15 +138,10 @@ def estimate_field(problem: WeakFieldProblem) -> FieldEstimate:
 
 def _judge(problem: WeakFieldProblem, found: FieldEstimate, table: Array, probes: Array) -> Verdict:
     coefficients, field = jnp.nan_to_num(found.model.coefficients), problem.field
-    table = table.reshape(len(table), -1, table.shape[-1])
-    probes = probes.reshape(-1, *table.shape)
+    both = jnp.concatenate([table[None], probes])
+    both = both.reshape(*both.shape[:2], -1, both.shape[-1])
     times = field.axes[0].weights[0] @ field.elapsed
-    verdict = try_field(
-        table[..., coefficients.shape[1] :],
-        _residual(table, coefficients),
-        _residual(probes, coefficients),
-        times,
-    )
+    verdict = try_field(both[..., coefficients.shape[1] :], _residual(both, coefficients), times)
     return verdict.replace(
         tie=rivals(found.reduced, found.model, jnp.maximum(found.variance, 1)).tie
     )
