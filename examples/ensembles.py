@@ -57,7 +57,7 @@ x, t, _ = js.datasets.lorenz(noise=0.2)
 models = js.ensemble(js.weak(x, t, names=truth.names), size=SIZE, key=key)
 js.plot.coefficients(models)
 js.plot.distributions(models)
-js.plot.forecast(js.forecast(models, starts[0], t[:2500]), names=truth.names, data=x[:2500])
+js.plot.forecast(js.forecast(models, starts[0], t[:2500]), data=x[:2500])
 js.plot.phase(js.simulate(models[:20], starts[0], t[:2500]), pair=(0, 2), names=truth.names)
 print("Measure next from", starts[js.rank_starts(models, starts).order[0]])
 

@@ -14,7 +14,7 @@ pelts = js.datasets.lynx_hare()
 models = js.ensemble(js.weak(pelts, pelts.index), size=1000, key=jax.random.key(0))
 print(js.aggregate(models))
 bands = js.forecast(models, pelts.iloc[0], np.linspace(1900, 1920, 21), level=0.5)
-js.plot.forecast(bands, names=models.names, data=pelts)
+js.plot.forecast(bands, data=pelts)
 
 # %% [markdown]
 # ## A pendulum, from its angle alone

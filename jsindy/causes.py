@@ -35,7 +35,7 @@ def summary(verdict: Verdict | None, states: Sequence[str]) -> list[str]:
     return [f"Error of short runs, beyond the noise, at most: {', '.join(errors)}"]
 
 
-def explain(verdict: Verdict, system: System, empty: np.ndarray) -> str:
+def explain(verdict: Verdict, system: System, empty: Any) -> str:
     """Whatever is amiss, given which equations are empty. It is blank if nothing is."""
     verdict = jax.tree.map(np.asarray, verdict)
     coarse = _rough(verdict, system)

@@ -35,9 +35,9 @@ def ensemble(
 ) -> Model:
     """Fit `size` resamples of the problem, and return a `Model` with a leading axis of members.
 
-    With no solver, every member inherits the verdict on the fit to all rows, and a concrete call
-    warns as `fit` does. A member that fails has NaN coefficients and says why in its status. Member i is drawn by
-    `resampler.draw(jax.random.split(key, size)[i], problem)`.
+    A member that fails has NaN coefficients and says why in its status. Member i is drawn by
+    `resampler.draw(jax.random.split(key, size)[i], problem)`. With no solver, every member inherits
+    the verdict on the fit to all rows, and a concrete call warns as `fit` does.
 
     Args:
         problem: From `ode`, `weak` or another formulation.

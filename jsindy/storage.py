@@ -23,10 +23,12 @@ from jsindy.neural import Field, History, Surrogate
 from jsindy.neural.network import Network
 from jsindy.rom import Basis, ReducedModel
 from jsindy.system import Prior, System
+from jsindy.verdict import Verdict
 from jsindy.whitening.report import Report
 
-FORMAT = 1
+FORMAT = 2
 # These classes' names and fields are the format. To change one, raise FORMAT and migrate in `load`.
+# Format 1 lacks the reports' `verdict` and a basis's `names`, which then default to None.
 _TYPES = {
     kind.__name__: kind
     for kind in (
@@ -37,6 +39,7 @@ _TYPES = {
         Term,
         BuiltIn,
         Report,
+        Verdict,
         FieldReport,
         Surrogate,
         History,

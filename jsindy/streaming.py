@@ -141,7 +141,8 @@ def stream_ode(
             first = min(max(start - overlap, 0), len(x) - length)
             table = read_table(x[first : first + length], "x")
             own = np.array([start - first, start + piece - first])
-            yield _piece(table.values.astype(table.dtype), own, exact, library, method, names)
+            values = stack_names([table], names, "x", "x")[1][0]
+            yield _piece(values.astype(table.dtype), own, exact, library, method, names)
 
     return stream(pieces(), mesh=mesh)
 

@@ -197,6 +197,8 @@ def _read(
         raise ValueError(
             f"There are {len(table.values)} values, but {[len(c.times) for c in clocks]} of {axes}."
         )
+    if names is not None and table.labels:
+        table = table._replace(values=stack_names([table], names, "x", "values")[1][0], labels=None)
     points = np.column_stack([clock.times for clock in clocks])
     known = ~np.isnan(np.hstack([points, table.values])).any(axis=1)
     points, values, dtype = points[known], table.values[known], table.dtype

@@ -42,7 +42,9 @@ def try_field(
     spread = power(integral(rates[0], whole)) + jnp.finfo(steps.dtype).tiny
     travel = jnp.sqrt((squared(rates[0] / unit * steps).mean(axis=1) / spread).max(axis=1))
     run = jnp.cumsum(restarts(travel, whole, 1)) - 1
-    errors, left = jax.vmap(jax.vmap(integral, (0, None)), (0, None))(jnp.stack([residuals, rates]), run)
+    errors, left = jax.vmap(jax.vmap(integral, (0, None)), (0, None))(
+        jnp.stack([residuals, rates]), run
+    )
     total, noise, own = (power(part) / spread for part in (errors[0], errors[1:], left[1:]))
     # Neighbouring test functions overlap, and a run's errors are alike at all its times.
     verdict = Verdict.of(total, jnp.minimum(noise, _SWAMPED**2), rates.shape[2] * (run[-1] + 1) / 2)

@@ -35,7 +35,7 @@ def candidates(problem: Problem) -> Candidates:
     reduced = engine.reduce_rows(problem.replace(system=system.without_prior()))
     a, depth = reduced.features / reduced.scale, min(terms, _DEPTH * even)
     allowed = jnp.broadcast_to(reduced.allowed, system.shape)
-    needed = system.prior.never_dropped(system.shape)
+    needed = jnp.asarray(system.prior.never_dropped(system.shape))
 
     def search(b: Array, allowed: Array, first: Array) -> tuple[Array, Array, Array]:
         """The order, the squared residual after each count of terms, and that after all."""

@@ -4,23 +4,29 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jsindy import lapack
+from jsindy.data import Record, working_dtype
 from jsindy.factors import factor
 from jsindy.forms import WeakProblem
 from jsindy.forms.observations import Observations
+from jsindy.forms.strong import steps_only
+from jsindy.forms.weak import long_enough, weak_problem
 from jsindy.linalg import squared
 from jsindy.model import Model
+from jsindy.padding import cut
+from jsindy.tracing import compiled
 from jsindy.trials.rivals import Rivals, changes, rivals
 from jsindy.trials.rows import try_rows
 from jsindy.trials.runs import Trial, spread_of, try_runs
 from jsindy.verdict import Verdict
-from jsindy.whitening.estimation import Estimate
+from jsindy.whitening.estimation import Estimate, estimate
 
 _STUCK = 4  # A quantised peak holds its top level under three times as long as the next.
 
 
-def trial_of(problem: WeakProblem, found: Estimate, model: Model, thorough: bool = False) -> Trial:
+def _trial(problem: WeakProblem, found: Estimate, model: Model, thorough: bool = False) -> Trial:
     """The runs of `model` along the problem's record, which `found` has denoised."""
     seen, table = problem.observations, jnp.nan_to_num(model.coefficients)
+    table = table.astype(seen.x.dtype)
     if model.system.kind == "ode":
         tables = jnp.concatenate([table[None], changes(found.reduced, found.model)])
         return try_runs(model.system, tables, seen, found.variables, found.systematic, thorough)
@@ -35,6 +41,24 @@ def trial_of(problem: WeakProblem, found: Estimate, model: Model, thorough: bool
     return Trial(states, jnp.roll(seen.steps == 0, 1), try_rows(problem, table, signal))
 
 
+def try_model(model: Model, record: Record) -> tuple[Record, Trial]:
+    """Any one model's runs along a record, and the part of the record that they cover."""
+    system = model.system
+    if system.kind not in ("ode", "map") or not model.ok:
+        raise ValueError(f"Expected a usable model of an ODE or a map, but got:\n{model}")
+    record = steps_only(record) if system.kind == "map" else long_enough(record, system.order)
+    record = record._replace(dtype=working_dtype(record.dtype, model.coefficients.dtype))
+    problem = weak_problem(record, system.without_prior(), None).restrict(model.support)
+    states, first, verdict = _try_model(problem.for_whitening(), model.replace(report=None))
+    count = len(problem.observations.x)
+    return record, Trial(cut(states, count), cut(first, count), verdict)
+
+
+@compiled
+def _try_model(problem: WeakProblem, model: Model) -> Trial:
+    return _trial(problem, estimate(problem), model, thorough=True)
+
+
 def _dependency(states: Array, real: Array, noise: Array) -> Array:
     """A direction in which the states move less than their noise, and far less than in others."""
     mean = states.mean(axis=0, where=real)
@@ -47,7 +71,7 @@ def _dependency(states: Array, real: Array, noise: Array) -> Array:
 
 
 def _pinned(seen: Observations) -> tuple[Array, Array]:
-    """How many samples sit exactly on an extreme, if far more than on the next value, and on which."""
+    """How many samples sit on an extreme, if far more than on the next value, and on which."""
     x = jnp.stack([seen.x.real, -seen.x.real])
     rails = x.max(axis=1, keepdims=True)
     seconds = x.max(axis=1, keepdims=True, where=x < rails, initial=-jnp.inf)
@@ -58,7 +82,7 @@ def _pinned(seen: Observations) -> tuple[Array, Array]:
 
 def judge(problem: WeakProblem, found: Estimate) -> tuple[Verdict, Rivals]:
     seen, near = problem.observations, rivals(found.reduced, found.model, found.chi)
-    trial, spread = trial_of(problem, found, found.model), spread_of(seen.x, seen.real)[1]
+    trial, spread = _trial(problem, found, found.model), spread_of(seen.x, seen.real)[1]
     moves = squared((jnp.roll(seen.x, -1, axis=0) - seen.x) / spread)
     pinned, rail = _pinned(seen)
     verdict = trial.verdict.replace(

@@ -1,38 +1,22 @@
-"""Plots on matplotlib. Each draws on the axes `ax`, or on new ones, and returns them."""
+"""Plots of coefficients, and of how they were chosen."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jsindy import statistics
-from jsindy.extras import require
 from jsindy.model import Model
+from jsindy.plot.axes import Axes, labelled, plain
 from jsindy.text import is_ensemble
-
-Axes = Any
-
-
-def _plain(name: str) -> str:
-    """A user's name that matplotlib will neither read as maths nor hide from a legend."""
-    return name.replace("$", r"\$").replace("_", "\u200b_", name.startswith("_"))
-
-
-def _axes(ax: Axes, x: str, y: str = "") -> Axes:
-    ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
-    ax.set(xlabel=_plain(x), ylabel=_plain(y))
-    return ax
 
 
 def _labels(model: Model, shown: np.ndarray) -> list[str]:
-    return [
-        _plain(f"{model.system.left_sides[i]}: {model.terms[j]}") for i, j in np.argwhere(shown)
-    ]
+    return [plain(f"{model.system.left_sides[i]}: {model.terms[j]}") for i, j in np.argwhere(shown)]
 
 
 def _by_term(ax: Axes, model: Model, shown: np.ndarray, x: str) -> Axes:
     """Axes with a row for each term shown."""
-    ax = _axes(ax, x)
+    ax = labelled(ax, x)
     ax.set_yticks(range(shown.sum()), _labels(model, shown))
     ax.set_ylim(shown.sum() - 0.5, -0.5)
     ax.axvline(0, color="0.8", linewidth=1, zorder=0)
@@ -68,52 +52,11 @@ def distributions(models: Model, ax: Axes = None, *, min_inclusion: float = 0.5)
 
 def inclusion(models: Model, ax: Axes = None) -> Axes:
     """The share of members that keep each term of each equation."""
-    ax, system = _axes(ax, "term"), models.system
+    ax, system = labelled(ax, "term"), models.system
     image = ax.imshow(statistics.inclusion(models), vmin=0, vmax=1, cmap="Blues", aspect="auto")
-    ax.set_xticks(
-        range(len(models.terms)), list(map(_plain, models.terms)), rotation=60, ha="right"
-    )
-    ax.set_yticks(range(len(system.states)), list(map(_plain, system.left_sides)))
+    ax.set_xticks(range(len(models.terms)), list(map(plain, models.terms)), rotation=60, ha="right")
+    ax.set_yticks(range(len(system.states)), list(map(plain, system.left_sides)))
     ax.figure.colorbar(image, ax=ax, label="inclusion")
-    return ax
-
-
-def forecast(
-    bands: Any, ax: Axes = None, *, names: Sequence[str] | None = None, data: Any = None
-) -> Axes:
-    """A `Forecast` from one start: each state's band and median, and any `data` at its times."""
-    ax, t = _axes(ax, "time since the start"), np.asarray(bands.t)
-    for i in range(bands.middle.shape[1]):
-        (line,) = ax.plot(
-            t,
-            bands.middle[:, i],
-            label=_plain(names[i]) if names and i < len(names) else f"state {i}",
-        )
-        ax.fill_between(
-            t, bands.low[:, i], bands.high[:, i], color=line.get_color(), alpha=0.25, linewidth=0
-        )
-        if data is not None and i < (table := np.reshape(np.asarray(data), (len(t), -1))).shape[1]:
-            ax.plot(
-                t, table[:, i], ".", color=line.get_color(), markersize=3 if len(t) > 100 else 7
-            )
-    ax.legend()
-    return ax
-
-
-def phase(
-    states: Any,
-    ax: Axes = None,
-    *,
-    pair: tuple[int, int] = (0, 1),
-    names: Sequence[str] | None = None,
-    **style: Any,
-) -> Axes:
-    """One state against another, for a run or a batch of runs."""
-    ax = _axes(ax, *(names[i] if names else f"state {i}" for i in pair))
-    runs = np.asarray(getattr(states, "states", states))
-    runs = runs.reshape(-1, *runs.shape[-2:])
-    defaults = {"color": "C0", "linewidth": 1, "alpha": max(0.05, len(runs) ** -0.5)}
-    ax.plot(runs[..., pair[0]].T, runs[..., pair[1]].T, **defaults | style)
     return ax
 
 
@@ -128,7 +71,7 @@ def _curves(ax: Axes, x: Any, values: np.ndarray, model: Model, main: np.ndarray
 
 def path(thresholds: Any, models: Model, ax: Axes = None) -> Axes:
     """The coefficients along a sweep. The ten terms that last longest are labelled."""
-    ax, lives = _axes(ax, "threshold", "coefficient"), np.asarray(models.support).sum(axis=0)
+    ax, lives = labelled(ax, "threshold", "coefficient"), np.asarray(models.support).sum(axis=0)
     ax.set_xscale("log")
     main = lives > (np.sort(lives.ravel())[-11] if lives.size > 10 else 0)
     return _curves(ax, thresholds, np.real(np.asarray(models.coefficients)), models, main)
@@ -137,7 +80,7 @@ def path(thresholds: Any, models: Model, ax: Axes = None) -> Axes:
 def stability(result: Any, ax: Axes = None) -> Axes:
     """Inclusion along the path of `stability_selection`, with the chosen thresholds shaded."""
     ax, chosen = (
-        _axes(ax, "threshold", "inclusion"),
+        labelled(ax, "threshold", "inclusion"),
         np.asarray(result.thresholds)[np.asarray(result.chosen)],
     )
     ax.set_xscale("log")
@@ -154,7 +97,7 @@ def stability(result: Any, ax: Axes = None) -> Axes:
 def selection(values: Any, result: Any, ax: Axes = None) -> Axes:
     """The scores of `select` over the `values` of its first grid, with the choice marked."""
     ax, values = (
-        _axes(ax, next(iter(result.best)) if len(result.best) == 1 else "first grid", "score"),
+        labelled(ax, next(iter(result.best)) if len(result.best) == 1 else "first grid", "score"),
         np.asarray(values),
     )
     scores = np.asarray(result.scores)
@@ -176,7 +119,7 @@ def selection(values: Any, result: Any, ax: Axes = None) -> Axes:
 
 def achievability(result: Any, ax: Axes = None) -> Axes:
     """The share of starts that succeed, by noise level and sample count."""
-    ax = _axes(ax, "samples", "noise")
+    ax = labelled(ax, "samples", "noise")
     image = ax.imshow(result.share, vmin=0, vmax=1, origin="lower", aspect="auto")
     ax.set_xticks(range(len(result.counts)), [f"{float(count):g}" for count in result.counts])
     ax.set_yticks(
@@ -186,20 +129,10 @@ def achievability(result: Any, ax: Axes = None) -> Axes:
     return ax
 
 
-def field(values: Any, coordinates: Mapping[str, Any], ax: Axes = None, *, name: str = "u") -> Axes:
-    """A field over two axes, given in its own order: `field(u, {"t": t, "x": x})`."""
-    (first, rows), (second, columns) = coordinates.items()
-    ax, values = _axes(ax, first, second), np.asarray(values)
-    values, name = (np.abs(values), f"|{name}|") if np.iscomplexobj(values) else (values, name)
-    mesh = ax.pcolormesh(np.asarray(rows), np.asarray(columns), values.T, rasterized=True)
-    ax.figure.colorbar(mesh, ax=ax, label=_plain(name))
-    return ax
-
-
 def history(record: Any, ax: Axes = None) -> Axes:
     """The losses of a `Training`, or of a neural model's `report.history`."""
     training = hasattr(record, "loss")
-    ax = _axes(ax, "epoch" if training else "stage", "loss")
+    ax = labelled(ax, "epoch" if training else "stage", "loss")
     for name in ("loss", "validation_loss") if training else ("misfit", "residual"):
         ax.semilogy(
             np.arange(len(getattr(record, name))) + 1,

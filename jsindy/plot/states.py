@@ -1,0 +1,125 @@
+"""Plots of states: samples, runs, bands and fields."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jsindy.data import read_table
+from jsindy.model import Model
+from jsindy.plot.axes import Axes, Panels, labelled, panels, plain
+from jsindy.scores import read_for
+from jsindy.statistics import aggregate
+from jsindy.whitening.judgement import try_model
+
+
+def _dots(ax: Axes, t: np.ndarray, values: np.ndarray, **style: Any) -> None:
+    ax.plot(t, values, ".", markersize=2 if len(t) > 200 else 6, **style)
+
+
+def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -> Panels:
+    """The verdict on a model of an ODE or a map, as a panel for each state.
+
+    Each has the samples, the short runs that the verdict rests on, and their residuals in a strip
+    below. Its title gives the error and the limit. The record need not be the one that was fitted.
+    Several runs are laid end to end, an ensemble is shown by its median, and a complex state by its
+    real part.
+
+    Args:
+        model: From any fit, or from `Model.from_equations`.
+        x: (time, state), or a list of runs.
+        t: The times or the step, or a list of them.
+        ax: Axes for each state.
+        u: Inputs, laid out as `x`.
+    """
+    model = aggregate(model) if model.shape else model
+    record, trial = try_model(model, read_for(model, x, t, u))
+    ends = np.zeros(len(record.lengths) + 1)
+    for part in record.segments:
+        ends[part.run + 1] = part.t[-1] + part.t[1] - part.t[0] - min(part.t[0], 0)
+    times = np.concatenate([part.t + ends.cumsum()[part.run] for part in record.segments])
+    samples = np.real(np.concatenate([part.x for part in record.segments]))
+    runs, breaks = np.real(trial.states), np.flatnonzero(trial.first)[1:]
+    found, verdict = panels(ax, model.names, 2.3), trial.verdict
+    for i, panel in enumerate(found):
+        _dots(panel, times, samples[:, i], color="0.6", label="samples")
+        panel.set_ylim(panel.get_ylim())  # A run that blows up must not squash the samples.
+        colour = "C3" if verdict.missed[i] else "C0"
+        broken = (np.insert(values, breaks, np.nan) for values in (times, runs[:, i]))
+        panel.plot(*broken, color=colour, linewidth=1.2, label="runs")
+        panel.set_title(
+            f"{'misfit' if verdict.missed[i] else 'follows'}: error {verdict.error[i]:.1%} of the "
+            f"spread, limit {verdict.allowed[i]:.0%}",
+            loc="left",
+            fontsize="medium",
+        )
+        panel.tick_params(labelbottom=False)
+        strip = panel.inset_axes([0, -0.4, 1, 0.35], sharex=panel, ylabel="residual")
+        strip.axhline(0, color="0.8", linewidth=1)
+        reach = np.ptp(panel.get_ylim())
+        _dots(strip, times, np.clip(samples[:, i] - runs[:, i], -reach, reach), color=colour)
+    found[-1].child_axes[-1].set_xlabel("time since the start")
+    found[0].legend(
+        fontsize="small", ncols=2, loc="lower right", bbox_to_anchor=(1, 1), frameon=False
+    )
+    found.figure.draw_without_rendering()  # The strips take the layout two passes to settle.
+    return found
+
+
+def _by_state(data: Any, *namings: Sequence[str]) -> dict[int, np.ndarray]:
+    """A table's columns under their states' places: by name if any is named as a state."""
+    values, labels, _ = read_table(data, "data")
+    place = {name: i for names in namings for i, name in enumerate(names)}
+    named = {place[name]: values[:, j] for j, name in enumerate(labels or ()) if name in place}
+    return named or dict(enumerate(values.T))
+
+
+def forecast(
+    bands: Any, ax: Axes = None, *, names: Sequence[str] | None = None, data: Any = None
+) -> Axes:
+    """A `Forecast` from one start: each state's band and median, and any `data` at its times.
+
+    Each state has a panel under the model's name for it, or under `names`. Give one `ax` to draw
+    them all on it.
+    """
+    labels, t = [*(names or ()), *bands.names[len(names or ()) :]], np.asarray(bands.t)
+    shared = ax is not None and np.ndim(ax) == 0
+    found = Panels([ax] * len(labels)) if shared else panels(ax, labels, 1.6)
+    samples = {} if data is None else _by_state(data, bands.names, labels)
+    for i, (panel, label) in enumerate(zip(found, labels, strict=True)):
+        colour = f"C{i}"
+        panel.plot(t, bands.middle[:, i], color=colour, label=plain(label))
+        panel.fill_between(t, bands.low[:, i], bands.high[:, i], color=colour, alpha=0.25, lw=0)
+        if i in samples:
+            _dots(panel, t, samples[i], color=colour if shared else "0.5", zorder=1)
+    found[-1].set_xlabel("time since the start")
+    if shared:
+        found[0].legend()
+    return ax if shared else found
+
+
+def phase(
+    states: Any,
+    ax: Axes = None,
+    *,
+    pair: tuple[int, int] = (0, 1),
+    names: Sequence[str] | None = None,
+    **style: Any,
+) -> Axes:
+    """One state against another, for a run or a batch of runs."""
+    ax = labelled(ax, *(names[i] if names else f"state {i}" for i in pair))
+    runs = np.asarray(getattr(states, "states", states))
+    runs = runs.reshape(-1, *runs.shape[-2:])
+    defaults = {"color": "C0", "linewidth": 1, "alpha": max(0.05, len(runs) ** -0.5)}
+    ax.plot(runs[..., pair[0]].T, runs[..., pair[1]].T, **defaults | style)
+    return ax
+
+
+def field(values: Any, coordinates: Mapping[str, Any], ax: Axes = None, *, name: str = "u") -> Axes:
+    """A field over two axes, given in its own order: `field(u, {"t": t, "x": x})`."""
+    (first, rows), (second, columns) = coordinates.items()
+    ax, values = labelled(ax, first, second), np.asarray(values)
+    values, name = (np.abs(values), f"|{name}|") if np.iscomplexobj(values) else (values, name)
+    mesh = ax.pcolormesh(np.asarray(rows), np.asarray(columns), values.T, rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label=plain(name))
+    return ax
