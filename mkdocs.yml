@@ -14,6 +14,7 @@ nav:
   - index.md
   - data.md
   - discovery.md
+  - verdict.md
   - solvers.md
   - ensembles.md
   - pdes.md

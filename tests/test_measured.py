@@ -41,11 +41,11 @@ def test_the_drive(dtype):
     assert js.scores.run_error(model, pulses, 0.001, u=pulses) * pulses.q.std() < 0.0085
 
 
-def test_the_wake_settles_on_its_cycle(dtype):
+def test_the_wake_is_flagged_as_its_best_fit_does_not_run(dtype):
     need("vonKarman_a.dat")
     x, t = js.datasets.cylinder_wake()
     with pytest.warns(js.FitWarning, match="misfit"):
         model = js.discover(x, t)
-    assert model.support.sum() <= 14 and "was refused" in str(model.report)
-    late = js.simulate(model, x[0], 3 * t).states[-300:]
-    np.testing.assert_allclose(np.abs(late).max(axis=0), np.abs(x[-300:]).max(axis=0), rtol=0.05)
+    assert model.status == js.Status.MISFIT
+    with pytest.warns(js.FitWarning, match="stopped"):
+        js.simulate(model, x[0], 3 * t)

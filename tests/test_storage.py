@@ -58,6 +58,16 @@ def test_files_of_format_1_still_open():
     np.testing.assert_allclose(field(t=T), X, atol=0.05)
 
 
+def test_files_of_format_2_still_open():
+    found = js.load(SAVED / "2-discovered.npz")
+    np.testing.assert_allclose(js.simulate(found, X[0], T).states, X, atol=0.02)
+    np.testing.assert_allclose(found.report.verdict.noise, 0.01, rtol=0.2)
+    assert "Error of short runs" in str(found.report)
+    assert js.load(SAVED / "2-basis.npz").names == ("p", "q")
+    assert js.load(SAVED / "2-pde.npz").report.verdict.status == js.Status.OK
+    assert js.load(SAVED / "2-neural.npz").report.verdict.error.max() < 0.05
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     model = js.fit(js.ode(noisy(X, 0.001), T), js.STLSQ(0.1))
     js.save(tmp_path / "m", model)
