@@ -23,7 +23,8 @@ _STEP = 0.2  # of the states and inputs between steps: about thirty to a period
 _LINEAR = 0.7  # Once a run is this far off, the rest of it says nothing of a better start.
 _LOST = 3.0  # the most that an error counts for, and what a blow-up does
 _ANCHOR = 0.02  # Moving a start by its noise costs as much as this error all along the run.
-_MOST_PASSES, _PROGRESS = 10, 0.99
+_EDGE = 4  # cells: one test function, within which a segment's path and its derivatives are poor
+_MOST_PASSES, _PROGRESS = 20, 0.99
 
 
 class Trial(NamedTuple):
@@ -181,8 +182,12 @@ def try_runs(
     guess = course.path[firsts, :size]
     anchor = guess.at[:, :states].set(jnp.where(seen.aside[firsts], guess[:, :states], x[firsts]))
     reach = jnp.hypot(unit, jnp.abs(anchor - guess)[:, :states] + seen.aside[firsts])
-    reach = jnp.pad(reach, ((0, 0), (0, size - states)), constant_values=1)
+    reach = jnp.pad(reach, ((0, 0), (0, size - states)), constant_values=_LOST**2)
     pull = jnp.maximum(lengths, 1) * (_ANCHOR / reach) ** 2
+
+    start = firsts[course.run]
+    edge = (seen.steps[start - 1] == 0) & (jnp.arange(len(x)) < start + _EDGE * seen.cell)
+    leeway = jnp.where(edge, _LOST, _LINEAR)[:, None]
 
     def improve(last: _Search) -> _Search:
         found, slopes, doubts = _run(flow, course, seen.steps, last.starts)
@@ -191,7 +196,7 @@ def try_runs(
         costs += (pull * squared(last.starts - anchor)).sum(axis=1) * (last.passes > 0)
         better = costs < last.costs
         best = jnp.where(better[course.run, None], found, last.states)
-        off = jnp.cumsum(~(jnp.abs(found - course.path[:, :states]) < _LINEAR).all(axis=1))
+        off = jnp.cumsum(~(jnp.abs(found - course.path[:, :states]) < leeway).all(axis=1))
         near = course.counted & (off == off[firsts][course.run])[:, None]
         rows = jnp.where(near[..., None], jnp.concatenate([slopes, errors[..., None]], axis=2), 0)
         gram = by_run(rows.conj().mT @ rows)
