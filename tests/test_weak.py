@@ -8,7 +8,8 @@ from systems import LORENZ, OSCILLATOR, lorenz, noisy, oscillator
 import jsindy as js
 from jsindy.data import read_record
 from jsindy.forms.observations import observe
-from jsindy.whitening import linearisation, pricing
+from jsindy.trials import recurrence
+from jsindy.whitening import linearisation
 
 EVEN = np.linspace(0, 6, 403)
 UNEVEN = np.sort(np.random.default_rng(0).uniform(0, 6, 403))
@@ -69,5 +70,5 @@ def test_the_nearest_earlier_or_later_visit_is_found():
     points = np.random.default_rng(0).uniform(-1, 1, (333, 3)).astype(np.float32)
     rows = np.arange(333)
     distances = np.where(abs(rows[::3, None] - rows) >= 40, cdist(points[::3], points), np.inf)
-    found = pricing._nearest(*jax.device_put((points, rows[::3], rows, 40)))
+    found = recurrence.nearest_rows(*jax.device_put((points, rows[::3], rows, 40)))
     np.testing.assert_allclose(distances[np.arange(111), found], distances.min(axis=1), rtol=1e-3)

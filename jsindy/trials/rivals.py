@@ -34,7 +34,8 @@ def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""], alike: float 
 
     A swap that costs less than the share `alike` of a term's evidence counts as free.
     """
-    support = lay_out(model.support, reduced.targets, reduced.places)[0]
+    # A term of fixed value is off the targets already, and is not allowed.
+    support = lay_out(model.support, reduced.targets, reduced.places)[0] & reduced.allowed[0]
     table = moves(
         reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
     )

@@ -23,6 +23,7 @@ _STEP = 0.2  # of the states and inputs between steps: about thirty to a period
 _LINEAR = 0.7  # Once a run is this far off, the rest of it says nothing of a better start.
 _LOST = 3.0  # the most that an error counts for, and what a blow-up does
 _ANCHOR = 0.02  # Moving a start by its noise costs as much as this error all along the run.
+_HAIR = 0.01  # a move of a start that no user would think to make
 _EDGE = 4  # cells: one test function, within which a segment's path and its derivatives are poor
 _MOST_PASSES, _PROGRESS = 20, 0.99
 
@@ -144,6 +145,7 @@ class _Search(NamedTuple):
     states: Array
     doubts: Float[Array, "runs states"]
     verdict: Verdict
+    lost: Bool[Array, " runs"]  # which blew up from their first start
     stalled: Int[Array, ""]
     passes: Int[Array, ""]
 
@@ -194,7 +196,11 @@ def try_runs(
         errors = _errors(course, found)
         costs = by_run(squared(errors).sum(axis=1))
         costs += (pull * squared(last.starts - anchor)).sum(axis=1) * (last.passes > 0)
-        better = costs < last.costs
+        lost = jnp.where(last.passes > 0, last.lost, by_run((errors == _LOST).sum(axis=1)) > 0)
+        # A model that is known to be inexact, and blows up a hair from its best start, is unstable.
+        edgy = last.lost & last.verdict.recurs & (jnp.abs(last.starts - guess) < _HAIR).all(axis=1)
+        better = (costs < last.costs) & ~edgy
+        least = jnp.where(better, costs, last.costs)
         best = jnp.where(better[course.run, None], found, last.states)
         off = jnp.cumsum(~(jnp.abs(found - course.path[:, :states]) < leeway).all(axis=1))
         near = course.counted & (off == off[firsts][course.run])[:, None]
@@ -205,15 +211,12 @@ def try_runs(
         slope = gram[:, :-1, -1] + pull * (last.starts - anchor)
         return _Search(
             last.starts - (jax.vmap(inverse)(curvature) @ slope[..., None])[..., 0],
-            jnp.where(better, costs, last.costs),
+            least,
             best,
             jnp.where(better[:, None], by_run(jnp.where(seen.real, doubts, 0)), last.doubts),
             _verdict(course, _errors(course, best), recurring),
-            jnp.where(
-                jnp.fmin(costs, last.costs).sum() < _PROGRESS * last.costs.sum(),
-                0,
-                last.stalled + 1,
-            ),
+            lost,
+            jnp.where(least.sum() < _PROGRESS * last.costs.sum(), 0, last.stalled + 1),
             last.passes + 1,
         )
 
@@ -228,6 +231,7 @@ def try_runs(
         jnp.zeros_like(x),
         jnp.zeros((course.runs, states), real),
         Verdict(unknown, unknown, recurring=recurring),
+        jnp.zeros(course.runs, bool),
         jnp.array(0),
         jnp.array(0),
     )
