@@ -105,7 +105,7 @@ def odebench(draws: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=4)
+    parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--float64", action="store_true")
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", options.float64)

@@ -11,7 +11,7 @@ from jsindy.system import System
 from jsindy.text import linear_combination, number
 from jsindy.verdict import Verdict
 
-_COARSE = 0.5  # of the spread between samples: a sine wave with twelve samples a period
+_COARSE = 0.4  # of the spread between samples: a sine wave with sixteen samples a period
 _ROUNDED = 1e-4  # of the spread: products of such states keep under two digits of their variation
 
 
@@ -43,7 +43,16 @@ def explain(verdict: Verdict, system: System, empty: Any) -> str:
         related = [] if coarse.any() else _dependency(verdict, system)
         findings = [*_misfit(verdict, system), *_flaws(verdict, system), *related]
         return " ".join([*findings, *_likely_causes(verdict, system)])
-    return " ".join([*_dependency(verdict, system), *_ambiguities(verdict, system)])
+    findings = [*_ambiguities(verdict, system)]
+    if findings and coarse.any():
+        findings.append(f"Most likely {_sampling(system, coarse)}.")
+    return " ".join([*_dependency(verdict, system), *findings])
+
+
+def _sampling(system: System, coarse: Any) -> str:
+    return (
+        f"the sampling of {_names(system, coarse)} is too coarse or too noisy (sample more often)"
+    )
 
 
 def _names(system: System, which: Any) -> str:
@@ -105,8 +114,7 @@ def _likely_causes(verdict: Verdict, system: System) -> Iterator[str]:
     first = verdict.recurring is None or verdict.recurs
     causes.insert(0 if first else 2, "the library lacks a term (add it)")
     if (coarse := _rough(verdict, system)).any():
-        sampling = f"the sampling of {_names(system, coarse)}"
-        causes.insert(0, f"{sampling} is too coarse or too noisy (sample more often)")
+        causes.insert(0, _sampling(system, coarse))
     if verdict.missed.any() or coarse.any():
         lead = "Or else" if any(_flaws(verdict, system)) else "Most likely"
         yield f"{lead} {causes[0]}. Other causes: {'; '.join(causes[1:])}."
