@@ -44,9 +44,7 @@ def measured() -> None:
 
     x, t = js.datasets.cylinder_wake()
     model = js.discover(x, t)
-    cycle = np.abs(x[-300:]).max(axis=0)
-    amplitude = np.abs(js.simulate(model, x[0], 3 * t).states[-300:]).max(axis=0)
-    print(f"Wake: {model.support.sum()} terms; amplitudes {amplitude}, measured {cycle}")
+    print(f"Wake: {model.support.sum()} terms, status {js.Status(int(model.status)).name}")
 
 
 def simulated(draws: int = 100) -> None:

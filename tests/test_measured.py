@@ -1,7 +1,11 @@
 """`discover` on public measured data, against the published models."""
 
+import os
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from checks import kept
 from public import need
@@ -49,3 +53,22 @@ def test_the_wake_is_flagged_as_its_best_fit_does_not_run(dtype):
     assert model.status == js.Status.MISFIT
     with pytest.warns(js.FitWarning, match="stopped"):
         js.simulate(model, x[0], 3 * t)
+
+
+@pytest.mark.parametrize(
+    ("name", "states", "time", "runs"),
+    [
+        ("theoph", ["conc"], "Time", "Subject"),
+        ("gause_competition", ["caudatum", "aurelia"], "day", None),
+        ("enso", ["nino34", "wwv"], None, None),
+    ],
+)
+def test_models_that_do_not_follow_measured_records_are_flagged(name, states, time, runs, float32):
+    path = Path(os.environ.get("JSINDY_DATA", ""), f"{name}.csv")
+    if not path.exists():
+        pytest.skip("JSINDY_DATA does not hold this table")
+    table = pd.read_csv(path)
+    parts = [part for _, part in table.groupby(runs)] if runs else [table]
+    times = [part[time] for part in parts] if time else 1.0
+    with pytest.warns(js.FitWarning, match="does not follow"):
+        js.discover([part[states] for part in parts], times)
