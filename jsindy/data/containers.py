@@ -12,7 +12,6 @@ from jax.core import Tracer
 from jsindy.tracing import HostArray, namespace
 
 _BARE = (np.ndarray, np.generic, jax.Array, Tracer, numbers.Number, type(None))
-_MISSING = {"M": np.datetime64("NaT"), "m": np.timedelta64("NaT")} | dict.fromkeys("OSU")
 
 
 class Contents(NamedTuple):
@@ -48,7 +47,10 @@ def unpack(data: Any, wanted: Sequence[str] = ()) -> Contents:
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, np.ma.MaskedArray):
-        hole: Any = _MISSING.get(data.dtype.kind, np.nan)
+        kind = data.dtype.kind
+        hole: Any = (
+            np.array("NaT", data.dtype) if kind in "Mm" else None if kind in "OSU" else np.nan
+        )
         return Contents(np.where(data.mask, hole, data.data) if data.mask.any() else data.data)
     if isinstance(data, Mapping):
         return _side_by_side(data, wanted)
