@@ -14,7 +14,7 @@ from systems import lorenz, noisy
 from timing import compare, header, once, row, seconds, warm
 
 import jsindy as js
-from jsindy import draws
+from jsindy._numerics import draws
 
 warnings.simplefilter("ignore")
 

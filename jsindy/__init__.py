@@ -1,140 +1,63 @@
 """Find governing equations in measured data by sparse regression, in JAX."""
 
 from jsindy import datasets, derivatives, library, neural, plot, rom, scores, solvers
-from jsindy.constraints import constrain
-from jsindy.contract import check_solver
-from jsindy.discovery import Plan, Report, discover, plan
-from jsindy.discovery.fields import discover_pde
+from jsindy.core.constraints import constrain
+from jsindy.core.model import Model
+from jsindy.core.problem import Problem
+from jsindy.core.status import Status
+from jsindy.core.verdict import Verdict
+from jsindy.data.noise import noise_level
+from jsindy.discovery.odes import Plan, discover, plan
+from jsindy.discovery.pdes import discover_pde
+from jsindy.discovery.report import Report
+from jsindy.ensembles.bootstrap import ensemble
 from jsindy.ensembles.forecasting import Forecast, forecast, rank_starts, screen, weights
 from jsindy.ensembles.pruning import cut, refit, two_stage
-from jsindy.ensembles.stability import achievability, stability_selection
-from jsindy.export import to_frame, to_function, to_latex, to_sympy
-from jsindy.fields.evolution import simulate_pde
-from jsindy.fields.strong import pde
-from jsindy.fields.weak import weak_pde
-from jsindy.fitting import fit
-from jsindy.forms import discrete, ode, weak
-from jsindy.least_squares import LeastSquaresResult, lstsq, regression
+from jsindy.ensembles.resampling import Blocks, DropTerms, Resampler, Rows, Runs
+from jsindy.ensembles.stability import stability_selection
+from jsindy.ensembles.statistics import aggregate, inclusion, intervals, std
+from jsindy.errors import FitError, FitWarning
+from jsindy.estimation.whitening import whiten
+from jsindy.fitting.least_squares import LeastSquaresResult, lstsq, regression
+from jsindy.fitting.refinement import refine
+from jsindy.fitting.single import fit
+from jsindy.fitting.streaming import stream, stream_ode
+from jsindy.fitting.sweeps import Selection, select, sweep
+from jsindy.fitting.training import Training, train
+from jsindy.forms.pde.strong import pde
+from jsindy.forms.pde.weak import weak_pde
+from jsindy.forms.strong import discrete, ode
+from jsindy.forms.weak import weak
+from jsindy.io.export import equations, to_frame, to_function, to_latex, to_sympy
+from jsindy.io.files import load, save
 from jsindy.library import Library
-from jsindy.members import ensemble
-from jsindy.model import Model
-from jsindy.noise import noise_level
-from jsindy.problem import Problem
-from jsindy.refinement import refine
-from jsindy.resampling import Blocks, DropTerms, Resampler, Rows, Runs
-from jsindy.selection import Selection, select, sweep
-from jsindy.simulation import Run, simulate
-from jsindy.solvers import (
-    FROLS,
-    NNLS,
-    SR3,
-    SSR,
-    STLSQ,
-    TLS,
-    TSVD,
-    BestSubset,
-    ElasticNet,
-    Lasso,
-    LeastSquares,
-    Regressor,
-    Solver,
-    Tikhonov,
-    Trimmed,
-)
-from jsindy.statistics import aggregate, inclusion, intervals, std
-from jsindy.status import FitError, FitWarning, Status
-from jsindy.storage import load, save
-from jsindy.streaming import stream, stream_ode
-from jsindy.text import equations
-from jsindy.training import Training, train
-from jsindy.verdict import Verdict
-from jsindy.whitening import whiten
+from jsindy.scores.achievability import achievability
+from jsindy.simulation.pde import simulate_pde
+from jsindy.simulation.runs import Run, simulate
+from jsindy.solvers.base import Solver
+from jsindy.solvers.greedy import FROLS, SSR
+from jsindy.solvers.lasso import ElasticNet, Lasso
+from jsindy.solvers.linear import NNLS, TLS, TSVD, LeastSquares
+from jsindy.solvers.robust import Regressor, Trimmed
+from jsindy.solvers.sr3 import SR3
+from jsindy.solvers.stlsq import STLSQ
+from jsindy.solvers.subset import BestSubset
+from jsindy.solvers.tikhonov import Tikhonov
+from jsindy.testing import check_solver
 
-__all__ = [
-    "FROLS",
-    "NNLS",
-    "SR3",
-    "SSR",
-    "STLSQ",
-    "TLS",
-    "TSVD",
-    "BestSubset",
-    "Blocks",
-    "DropTerms",
-    "ElasticNet",
-    "FitError",
-    "FitWarning",
-    "Forecast",
-    "Lasso",
-    "LeastSquares",
-    "LeastSquaresResult",
-    "Library",
-    "Model",
-    "Plan",
-    "Problem",
-    "Regressor",
-    "Report",
-    "Resampler",
-    "Rows",
-    "Run",
-    "Runs",
-    "Selection",
-    "Solver",
-    "Status",
-    "Tikhonov",
-    "Training",
-    "Trimmed",
-    "Verdict",
-    "achievability",
-    "aggregate",
-    "check_solver",
-    "constrain",
-    "cut",
-    "datasets",
-    "derivatives",
-    "discover",
-    "discover_pde",
-    "discrete",
-    "ensemble",
-    "equations",
-    "fit",
-    "forecast",
-    "inclusion",
-    "intervals",
-    "library",
-    "load",
-    "lstsq",
-    "neural",
-    "noise_level",
-    "ode",
-    "pde",
-    "plan",
-    "plot",
-    "rank_starts",
-    "refine",
-    "refit",
-    "regression",
-    "rom",
-    "save",
-    "scores",
-    "screen",
-    "select",
-    "simulate",
-    "simulate_pde",
-    "solvers",
-    "stability_selection",
-    "std",
-    "stream",
-    "stream_ode",
-    "sweep",
-    "to_frame",
-    "to_function",
-    "to_latex",
-    "to_sympy",
-    "train",
-    "two_stage",
-    "weak",
-    "weak_pde",
-    "weights",
-    "whiten",
+# fmt: off
+__all__ = [  # noqa: RUF022
+    "datasets", "derivatives", "library", "neural", "plot", "rom", "scores", "solvers",
+    "discover", "discover_pde", "plan", "Plan", "Report", "Verdict",
+    "ode", "discrete", "weak", "pde", "weak_pde", "regression", "stream", "stream_ode",
+    "Library", "Problem", "constrain", "whiten", "noise_level",
+    "Solver", "BestSubset", "STLSQ", "SR3", "SSR", "FROLS", "Lasso", "ElasticNet", "Trimmed",
+    "LeastSquares", "Tikhonov", "TSVD", "TLS", "NNLS", "Regressor", "check_solver",
+    "fit", "refine", "lstsq", "LeastSquaresResult", "sweep", "select", "Selection",
+    "train", "Training", "Model", "Status", "FitError", "FitWarning",
+    "ensemble", "Resampler", "Rows", "Blocks", "Runs", "DropTerms",
+    "aggregate", "inclusion", "intervals", "std", "weights",
+    "cut", "refit", "two_stage", "stability_selection", "achievability",
+    "simulate", "simulate_pde", "Run", "forecast", "Forecast", "screen", "rank_starts",
+    "equations", "to_latex", "to_sympy", "to_frame", "to_function", "save", "load",
 ]

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from jsindy.extras import require
+from jsindy.core.model import Model
+from jsindy.errors import require
 from jsindy.library import polynomial
-from jsindy.model import Model
-from jsindy.simulation import simulate
+from jsindy.simulation.runs import simulate
+
+__all__ = ["cylinder_wake", "drive", "fetch", "field", "lorenz", "lynx_hare", "pendulum"]
 
 
 def fetch(name: str) -> str:

@@ -7,10 +7,10 @@ import scipy.sparse
 
 from jsindy import scores
 from jsindy.data import in_order
-from jsindy.discovery import discover
-from jsindy.extras import require
-from jsindy.fitting import fit
-from jsindy.forms import ode
+from jsindy.discovery.odes import discover
+from jsindy.errors import require
+from jsindy.fitting.single import fit
+from jsindy.forms.strong import ode
 from jsindy.library import polynomial
 from jsindy.solvers import STLSQ
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 else:
     BaseEstimator = require("sklearn.base", "sklearn").BaseEstimator
 check_is_fitted = require("sklearn.utils.validation", "sklearn").check_is_fitted
+
+__all__ = ["SINDy"]
 
 
 class SINDy(BaseEstimator):

@@ -2,12 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jsindy import tracing
-
 jax.config.update("jax_enable_x64", True)
-# Most of the tests' time goes on compiling small programs, so skip LLVM's optimiser.
-jax.config.update("jax_disable_most_optimizations", True)
-tracing._quick_compile().pop("xla_backend_optimization_level", None)
 
 
 @pytest.fixture(params=[np.float32, np.float64], ids=["float32", "float64"])

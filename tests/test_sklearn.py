@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from systems import LORENZ, lorenz, oscillator
+from systems import LORENZ, lorenz, oscillator, right_terms
 
 import jsindy as js
 from jsindy.sklearn import SINDy
@@ -128,3 +128,11 @@ def test_columns_go_by_name_and_a_refit_forgets_them():
     assert estimator.score(frame[["q", "p"]], t) == estimator.score(frame, t) > 0.9999
     assert not hasattr(estimator.fit([x, x], t), "feature_names_in_")
     assert estimator.n_features_in_ == 2
+
+
+def test_the_estimator_works_in_a_grid_search():
+    search = GridSearchCV(SINDy(), {"threshold": [0.5, 5], "degree": [1, 2]}, cv=3)
+    with pytest.warns(js.FitWarning):
+        search.fit(*lorenz())
+    assert search.best_params_ == {"threshold": 0.5, "degree": 2} and search.best_score_ > 0.9999
+    assert right_terms(search.best_estimator_.coef_, LORENZ)

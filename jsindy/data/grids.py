@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray, concrete
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import read_clock, time_order
-from jsindy.tracing import HostArray, concrete
 
 
 class Grid(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray, concrete, namespace
 from jsindy.data.containers import unpack
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import gaps, read_clock, time_order
-from jsindy.tracing import HostArray, concrete, namespace
 
 
 class Segment(NamedTuple):
@@ -50,6 +50,16 @@ class Record(NamedTuple):
                 f"No stretch between missing values has the {samples} samples that {purpose} needs."
             )
         return self._replace(segments=kept)
+
+    def steps_only(self) -> "Record":
+        """For a map: cut wherever a row is missing."""
+        pieces = tuple(
+            part.take(rows)
+            for part in self.segments
+            for breaks in [np.flatnonzero(np.abs(np.diff(part.rows)) > 1) + 1]
+            for rows in np.split(np.arange(len(part.rows)), breaks)
+        )
+        return self._replace(segments=pieces).at_least(2, "a step")
 
 
 def read_record(

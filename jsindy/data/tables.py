@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray, concrete, unless_traced
 from jsindy.data.containers import Contents, is_bare, is_missing, unpack
-from jsindy.status import FitWarning
-from jsindy.tracing import HostArray, concrete
+from jsindy.errors import FitWarning
 
 
 class Table(NamedTuple):
@@ -109,9 +109,10 @@ def named_columns(data: Any, names: tuple[str, ...]) -> HostArray:
     return values
 
 
+@unless_traced
 def refuse_missing(values: HostArray, what: str) -> None:
     """For a use in which no row can be left out."""
-    if concrete(values) and np.isnan(values).any():
+    if np.isnan(values).any():
         raise ValueError(f"{what} is missing a value in row {np.argwhere(np.isnan(values))[0, 0]}.")
 
 

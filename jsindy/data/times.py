@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jsindy._numerics.tracing import HostArray, concrete
 from jsindy.data.containers import is_missing, unpack
-from jsindy.tracing import HostArray, concrete
 
 T = TypeVar("T")
 

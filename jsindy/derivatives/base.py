@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from jsindy._numerics.pytrees import Module
+from jsindy._numerics.tracing import HostArray, concrete, namespace
 from jsindy.data import read_clock, read_numbers, read_table, refuse_missing
 from jsindy.data.times import time_order
-from jsindy.pytrees import Module
-from jsindy.tracing import HostArray, concrete, namespace
 
 
 class Derivative(Module):

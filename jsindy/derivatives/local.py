@@ -2,10 +2,10 @@
 
 import equinox as eqx
 
+from jsindy._numerics.tracing import HostArray
 from jsindy.data.times import even_step
 from jsindy.derivatives.base import Derivative
 from jsindy.derivatives.stencils import apply_stencil
-from jsindy.tracing import HostArray
 
 
 class FiniteDifference(Derivative):

@@ -9,11 +9,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy import lapack
-from jsindy.batching import in_turn
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import in_turn
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.linalg import peaks, squared
+from jsindy._numerics.tracing import HostArray, hyperparameter, namespace
 from jsindy.derivatives.base import Derivative
-from jsindy.linalg import peaks, squared
-from jsindy.tracing import HostArray, compiled, hyperparameter, namespace
 
 _PIECE, _PIECES = 1000, 3  # the stretches on which the strength is chosen
 

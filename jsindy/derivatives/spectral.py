@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from jsindy._numerics.tracing import HostArray, concrete, hyperparameter, namespace
 from jsindy.data.times import even_step
 from jsindy.derivatives.base import Derivative
-from jsindy.tracing import HostArray, concrete, hyperparameter, namespace
 
 
 class Spectral(Derivative):

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray, namespace
 from jsindy.data.times import even_step
-from jsindy.tracing import HostArray, namespace
 
 
 def local_polynomial(offsets: HostArray, degree: int) -> HostArray:

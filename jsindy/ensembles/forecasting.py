@@ -8,14 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.linalg import squared
+from jsindy._numerics.tracing import hyperparameter, unless_traced
+from jsindy.core.fits import central_interval
+from jsindy.core.model import Model
+from jsindy.core.status import Status
+from jsindy.core.system import primed
 from jsindy.data import read_numbers
-from jsindy.linalg import squared
-from jsindy.model import Model
-from jsindy.simulation import Run, simulate
-from jsindy.statistics import aggregate, central_interval
-from jsindy.status import FitWarning, Status
-from jsindy.system import primed
-from jsindy.tracing import compiled, concrete, hyperparameter
+from jsindy.ensembles.statistics import aggregate
+from jsindy.errors import FitWarning
+from jsindy.simulation.runs import Run, simulate
 
 
 def weights(errors: Float[ArrayLike, "... members"]) -> Float[Array, "... members"]:
@@ -103,8 +106,7 @@ def forecast(
     level = hyperparameter("level", level, high=1)
     bands = central_interval(run.states[2:], level, axis=0)
     mean_run, median_run = (Run(run.states[i], run.status[i], run.t) for i in range(2))
-    if concrete(models, level):
-        _warn_of_empty_equations(models, float(level))
+    _warn_of_empty_equations(models, level)
     names = primed(models.names, models.system.order)
     return Forecast(run.t, *bands, mean_run, median_run, _failed(models.status, run.status), names)
 
@@ -115,7 +117,8 @@ def _failed(fits: Int[Array, " members"], runs: Int[Array, "everyone *starts"]) 
     return (empty | (runs[2:] != Status.OK.value)).mean(axis=0)
 
 
-def _warn_of_empty_equations(models: Model, level: float) -> None:
+@unless_traced
+def _warn_of_empty_equations(models: Model, level: Array) -> None:
     emptied = np.asarray(models.coefficients)[np.asarray(models.status) == Status.EMPTY_EQUATION]
     shares = (emptied == 0).all(axis=-1).sum(axis=0) / models.shape[0]
     if sides := [
@@ -127,7 +130,7 @@ def _warn_of_empty_equations(models: Model, level: float) -> None:
             f"{', and '.join(sides)}. The band takes an empty equation as exactly zero, so it may "
             "be far too narrow. Unless zero is right, fit again so that terms are kept.",
             FitWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -3,14 +3,14 @@
 import jax
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy.fitting import fit, prepare
-from jsindy.members import ensemble
-from jsindy.model import Model
-from jsindy.problem import Problem
-from jsindy.resampling import DropTerms, Rows
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.model import Model
+from jsindy.core.problem import Problem
+from jsindy.ensembles.bootstrap import ensemble
+from jsindy.ensembles.resampling import DropTerms, Rows
+from jsindy.ensembles.statistics import inclusion
+from jsindy.fitting.single import fit, prepare
 from jsindy.solvers import LeastSquares, Solver
-from jsindy.statistics import inclusion
-from jsindy.tracing import hyperparameter
 
 
 def cut(problem: Problem, models: Model, min_inclusion: ArrayLike = 0.5) -> Problem:

@@ -8,21 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
+from jsindy._numerics.pytrees import Data
+from jsindy._numerics.tracing import concrete, namespace
+from jsindy.core.system import System
 from jsindy.data import Record
+from jsindy.data.noise import find_outliers, record_noise, resolving_lag
 from jsindy.data.times import from_times
 from jsindy.forms.operators import Smoother, Windows
 from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
-from jsindy.noise import find_outliers, record_noise, resolving_lag
-from jsindy.padding import fill, padded_length
-from jsindy.pytrees import Data
-from jsindy.system import System
-from jsindy.tracing import concrete, namespace
 
 _ENOUGH_CELLS = 400  # more only where the motion needs them
 _FINE = 3
 _NOISE_FLOOR = 1e-4  # of each state's spread: under it, quadrature error would pass for terms
-_WORK_A_SAMPLE = 100
 _VERY_NOISY = 0.13  # of the spread: from here the path must be cleaned, at the price of more rows
 
 
@@ -68,26 +66,6 @@ class Observations(Data):
     def real(self) -> Bool[Array, "samples 1"]:
         return (jnp.arange(len(self.x)) < self.samples)[:, None]
 
-    def most_splines(self, cell: int) -> int:
-        """As many as these samples can hold, however they are cut into segments."""
-        return len(self.x) // cell + self.segments * (len(self.windows.weights) + 2)
-
-    def padded(self) -> "Observations":
-        """On a rounded number of samples, where that saves compiling."""
-        slots = padded_length(len(self.x), _WORK_A_SAMPLE * self.x.shape[1] ** 3, self)
-        if slots is None:
-            return self
-        tables = {name: fill(getattr(self, name), slots, repeat=True) for name in ("x", "u")}
-        zeroed = "aside", "doubt", "rates", "steps"
-        tables |= {name: fill(getattr(self, name), slots) for name in zeroed}
-        longer = self.replace(**tables)
-        rows, smoother = longer.most_splines(self.cell), self.smoother
-        if smoother is not None:
-            splines = longer.most_splines(_knots(self.cell)) + smoother.values.shape[2]
-            smoother = smoother.filled(slots, splines)
-        windows, groups = self.windows.filled(rows, self.cell), fill(self.groups, rows)
-        return longer.replace(windows=windows, smoother=smoother, groups=groups)
-
     def variables(self, x: Inexact[Array, "samples states"]) -> Inexact[Array, "samples variables"]:
         """The library's variables along a smooth path through these states."""
         return jnp.hstack([x if self.smoother is None else self.smoother(x, self.real), self.u])
@@ -131,7 +109,7 @@ def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array, 
     return from_times(build, record.times)
 
 
-def _knots(cell: int) -> int:
+def path_knots(cell: int) -> int:
     """The samples between the path's knots.
 
     Rows cannot see a spline that alternates at their own spacing, so its noise would stay in the
@@ -197,7 +175,7 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
     else:
         cell, order = cell or _choose_cell(record, x, u, noise, len(system.terms)), system.order
         windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
-        smoother, rates, steps = _smoother(record, _knots(cell), order)
+        smoother, rates, steps = _smoother(record, path_knots(cell), order)
     return Observations(
         x.astype(record.dtype),
         u.astype(record.dtype),

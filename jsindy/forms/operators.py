@@ -9,10 +9,9 @@ from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Inexact, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jsindy._numerics.linalg import peaks
+from jsindy._numerics.pytrees import Module
 from jsindy.forms.splines import Bands
-from jsindy.linalg import peaks
-from jsindy.padding import fill
-from jsindy.pytrees import Module
 
 
 class Windows(Module):
@@ -47,12 +46,6 @@ class Windows(Module):
         weights = views[:, np.where(real, rows, count), span - width - shifts]
         return Windows(first[rows[:, size]].astype(np.int32), weights, count)  # pyright: ignore
 
-    def filled(self, count: int, cell: int) -> "Windows":
-        """With `count` rows, and a span that does not depend on the length of the last cell."""
-        blocks, (orders, *_, span) = -(-count // self.size), self.weights.shape
-        weights = fill(self.weights, max(span, (self.size + orders + 1) * cell + cell // 2 + 7), 3)
-        return Windows(fill(self.first, blocks, repeat=True), fill(weights, blocks, 1), count)
-
     @property
     def size(self) -> int:
         return self.weights.shape[2] // 2
@@ -84,11 +77,6 @@ class Smoother(Module):
             products = values[0, :, i] * values[0, :, j]
             gram[:, width - 1 + j - i] += np.bincount(first + i, products, len(gram))
         return Smoother(first.astype(np.int32), values.astype(dtype), gram.astype(dtype))  # pyright: ignore
-
-    def filled(self, samples: int, splines: int) -> "Smoother":
-        """With the last sample repeated, and splines that no sample reaches."""
-        first, values = fill(self.first, samples, repeat=True), self.values
-        return Smoother(first, fill(values, samples, 1, repeat=True), fill(self.gram, splines))
 
     def __call__(
         self, x: Inexact[Array, "samples d"], real: Bool[Array, "samples 1"]

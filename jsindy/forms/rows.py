@@ -8,17 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jsindy import limits
-from jsindy.data import Record
-from jsindy.data.sources import Made, Samples
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.linalg import peaks
+from jsindy._numerics.padding import cut, fill, padded_length
+from jsindy._numerics.tracing import HostArray, namespace, unless_traced
+from jsindy.core.problem import Problem
+from jsindy.core.system import System, primed
+from jsindy.core.text import linear_combination
+from jsindy.data import Record, limits
+from jsindy.errors import FitError
 from jsindy.library import LibraryLike, Terms, as_library, polynomial
-from jsindy.linalg import peaks
-from jsindy.padding import cut, fill, padded_length
-from jsindy.problem import Problem
-from jsindy.status import FitError
-from jsindy.system import System, primed
-from jsindy.text import linear_combination
-from jsindy.tracing import HostArray, compiled, concrete, namespace
 
 
 def describe_system(
@@ -36,9 +35,13 @@ def describe_system(
 
 def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
     """Refuse an input that linear feedback sets, to within the states' `noise`."""
+    if record.inputs and record.segments:
+        _refuse_feedback(record, noise)
+
+
+@unless_traced
+def _refuse_feedback(record: Record, noise: HostArray) -> None:
     count = len(record.states)
-    if not record.inputs or not concrete(record.segments, noise) or len(record.segments) == 0:
-        return
     values = np.concatenate([np.hstack([part.x, part.u]) for part in record.segments])
     if len(values) < 2 * count + 4:
         return
@@ -60,11 +63,13 @@ def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
         )
 
 
-def evaluate(terms: Terms, values: HostArray, *others: HostArray) -> tuple[Any, ...]:
-    """The features, the variables' sizes, and the other arrays on the device."""
-    slots = padded_length(len(values), 10 * len(terms), values)
-    features, sizes = _evaluate(terms, fill(values, slots, repeat=True) if slots else values)
-    return cut(features, len(values)), sizes, *jax.device_put(others)
+def rows_at(system: System, values: HostArray, targets: HostArray, **more: Any) -> Problem:
+    """One row for each sample of the library's variables. `more` are the problem's attributes."""
+    slots = padded_length(len(values), 10 * len(system.terms), values)
+    padded = fill(values, slots, repeat=True) if slots else values
+    features, sizes = _evaluate(system.terms.nameless, padded)
+    tables = {"features": cut(features, len(values)), "targets": jax.device_put(targets)}
+    return Problem.unchecked(system=system, magnitudes=sizes, **tables, **more)
 
 
 @compiled
@@ -72,7 +77,7 @@ def _evaluate(terms: Terms, values: Array) -> tuple[Array, Array]:
     return terms(values), peaks(values)
 
 
-def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None, int]:
+def run_groups(record: Record, counts: Sequence[int]) -> tuple[HostArray, int]:
     """Each row's run and the number of runs, given each segment's count of rows."""
     starts = np.diff([segment.run for segment in record.segments], prepend=-1) > 0
     runs = int(starts.sum())
@@ -80,41 +85,20 @@ def run_groups(record: Record, counts: Sequence[int]) -> tuple[np.ndarray | None
 
 
 def sample_rows(
-    record: Record,
-    system: System,
-    values: Sequence[HostArray],
-    targets: Sequence[HostArray],
-    differenced: bool,
-    plain: bool,
+    record: Record, system: System, values: Sequence[HostArray], targets: Sequence[HostArray]
 ) -> Problem:
-    """One row a sample, given each segment's variables and targets.
-
-    `plain` rows hold nothing that the user chose, so a fit may start again from the samples.
-    """
+    """One row a sample, given each segment's variables and targets."""
     xp = namespace(values, targets)
     groups, runs = run_groups(record, [len(part) for part in values])
     table, target = xp.concatenate(values), xp.concatenate(targets)
     dtype = record.dtype
     if xp.iscomplexobj(table) or xp.iscomplexobj(target):
         dtype = np.result_type(dtype, np.complex64)
-    weights = None
+    weights, groups = None, jax.device_put(groups)
     if xp is jnp:
         # Traced rows cannot be removed, so those that touch a missing value get no weight.
         known = ~jnp.isnan(jnp.hstack([table, target])).any(axis=1, keepdims=True)
         table, target = jnp.where(known, table, table[known.argmax()]), jnp.where(known, target, 0)
         weights = known[:, 0].astype(np.finfo(dtype).dtype)
-    features, magnitudes, target, groups = evaluate(
-        system.terms, table.astype(dtype, copy=False), target.astype(dtype, copy=False), groups
-    )
-    return Problem.unchecked(
-        features=features,
-        targets=target,
-        system=system,
-        weights=weights,
-        groups=groups,
-        runs=runs,
-        magnitudes=magnitudes,
-        differenced=differenced,
-        source=Samples.of(record) if plain else None,
-        made=Made.of(features, target, weights, groups) if plain else None,
-    )
+    table, target = (part.astype(dtype, copy=False) for part in (table, target))
+    return rows_at(system, table, target, weights=weights, groups=groups, runs=runs)

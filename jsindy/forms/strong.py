@@ -1,17 +1,53 @@
 """Formulations with one row a sample: differential equations and maps."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
+import equinox as eqx
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray, namespace
+from jsindy.core.problem import Problem
+from jsindy.core.system import System
 from jsindy.data import Record, read_record
+from jsindy.data.record import Segment
 from jsindy.derivatives import FiniteDifference, as_derivative
+from jsindy.forms.formulation import Formulation
+from jsindy.forms.observations import finest_cell
 from jsindy.forms.rows import check_inputs_are_free, describe_system, sample_rows
+from jsindy.forms.weak import WeakProblem, samples_needed, weak_problem
 from jsindy.library import LibraryLike
-from jsindy.problem import Problem
-from jsindy.system import System
-from jsindy.tracing import namespace
+
+
+class Sampled(Formulation):
+    """Default differences or a map's steps, with their record's segments end to end."""
+
+    samples: tuple[HostArray, ...] = eqx.field(kw_only=True, repr=False)  # x, t and u
+    layout: tuple[tuple[int, int], ...] = eqx.field(kw_only=True, static=True)  # lengths and runs
+
+    @classmethod
+    def holding(cls, record: Record, rows: Problem) -> Self:
+        columns = list(zip(*record.segments, strict=True))[:3]
+        samples = tuple(namespace(parts).concatenate(parts) for parts in columns)
+        layout = tuple((len(part.t), part.run) for part in record.segments)
+        return cls.of(rows, samples=samples, layout=layout)
+
+    def weak_form(self) -> WeakProblem | None:
+        x, t, u = (namespace(table).asarray(table) for table in self.samples)
+        whole, system = Segment(x, t, u, np.zeros((len(t), 0)), 0, np.arange(len(t))), self.system
+        ends = itertools.accumulate(length for length, _ in self.layout)
+        kept = tuple(
+            whole.take(slice(end - length, end))._replace(run=run)
+            for end, (length, run) in zip(ends, self.layout, strict=True)
+            if length >= samples_needed(system.order)
+        )
+        count, dtype = sum(len(part.t) for part in kept), self.features.dtype
+        if count < 0.9 * len(t):
+            return None
+        record = Record(kept, system.states, system.inputs, system.time_unit, dtype, (len(t),))
+        # The cell follows from the shapes alone, so that jit and vmap change no result.
+        return weak_problem(record, system, finest_cell(count, len(system.terms)))
 
 
 def ode(
@@ -67,21 +103,8 @@ def ode_problem(
         jet = known[:-1] + method.jet(known[-1], segment.t, missing) if missing else known
         values.append(namespace(jet, segment.u).hstack([*jet[:-1], segment.u]))
         targets.append(jet[-1])
-    return sample_rows(
-        record, system, values, targets, missing > 0, derivative is None and not given
-    )
-
-
-def steps_only(record: Record) -> Record:
-    """A map's record, cut wherever a row is missing."""
-    pieces = tuple(
-        segment.take(rows)
-        for segment in record.segments
-        for rows in np.split(
-            np.arange(len(segment.rows)), np.flatnonzero(np.abs(np.diff(segment.rows)) > 1) + 1
-        )
-    )
-    return record._replace(segments=pieces).at_least(2, "a step")
+    rows = sample_rows(record, system, values, targets).replace(differenced=missing > 0)
+    return Sampled.holding(record, rows) if derivative is None and not given else rows
 
 
 def discrete(
@@ -98,17 +121,12 @@ def discrete(
     The arguments are those of `ode`. The last row of `u` is not used.
     """
     record = read_record(x, 1.0, u=u, parameters=parameters, names=names, input_names=input_names)
-    record = steps_only(record)
+    record = record.steps_only()
     check_inputs_are_free(record)
     return map_problem(record, describe_system(record, library, "map"))
 
 
 def map_problem(record: Record, system: System) -> Problem:
-    return sample_rows(
-        record,
-        system,
-        [namespace(part.x, part.u).hstack([part.x, part.u])[:-1] for part in record.segments],
-        [part.x[1:] for part in record.segments],
-        differenced=False,
-        plain=True,
-    )
+    values = [namespace(part.x, part.u).hstack([part.x, part.u])[:-1] for part in record.segments]
+    targets = [part.x[1:] for part in record.segments]
+    return Sampled.holding(record, sample_rows(record, system, values, targets))

@@ -7,31 +7,39 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jsindy._numerics.linalg import peaks
+from jsindy._numerics.padding import cut
+from jsindy.core.kernels import kernel
+from jsindy.core.problem import Problem
+from jsindy.core.system import System
 from jsindy.data import Record, read_record
+from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows
+from jsindy.forms.rounding import rounded
 from jsindy.forms.rows import check_inputs_are_free, describe_system, run_groups
-from jsindy.library import LibraryLike, Terms
-from jsindy.linalg import peaks
-from jsindy.padding import cut
-from jsindy.problem import Problem
-from jsindy.system import System
-from jsindy.tracing import compiled, concrete
+from jsindy.library import LibraryLike
 
 _WIDER = 4  # Unwhitened rows must average the noise away themselves.
 
 
-class WeakProblem(Problem):
-    """Weak rows, with the samples behind them so that they can be whitened."""
+class WeakProblem(Formulation):
+    """Weak rows, with the samples behind them.
 
-    observations: Observations = eqx.field(kw_only=True)
+    Attributes:
+        observations: The samples, perhaps on a rounded length.
+        tests: How many of their test functions are real.
+    """
 
-    def for_whitening(self) -> "WeakProblem":
-        """With its samples and rows padded, where that saves compiling."""
-        seen = self.observations.padded() if concrete(self) else self.observations
-        if seen is self.observations:
-            return self.as_rows()
-        return self.filled(seen.windows.count).replace(observations=seen)
+    observations: Observations = eqx.field(kw_only=True, repr=False)
+    tests: int = eqx.field(kw_only=True, static=True)
+
+    def parts(self) -> tuple[Problem, Observations]:
+        """What the estimator takes: the rows and the samples, on lengths that go together."""
+        seen = self.observations
+        return self.filled(
+            seen.windows.count
+        ) if seen.windows.count > self.tests else self.rows(), seen
 
 
 def weak(
@@ -81,25 +89,18 @@ def weak_problem(record: Record, system: System, cell: int | None) -> WeakProble
     if system.kind == "ode" and width > seen.cell:
         windows, groups = weak_windows(record, width, system.order), run_groups(record, counts)[0]
         cell = width
-    longer, count = seen.padded(), windows.count
-    if longer is not seen:
-        windows = windows.filled(longer.most_splines(cell), cell)
-    features, targets, magnitudes = _rows(system.terms, longer, windows, system.order)
-    return WeakProblem(
-        cut(features, count),
-        cut(targets, count),
-        system,
-        groups=groups,  # pyright: ignore
-        runs=run_groups(record, counts)[1],
-        magnitudes=magnitudes,
-        observations=seen,
-    ).as_made()
+    tests, count, runs = seen.windows.count, windows.count, run_groups(record, counts)[1]
+    seen, windows = rounded(seen, windows, cell)
+    features, targets, magnitudes = _rows(system, seen, windows)
+    tables = cut(features, count), cut(targets, count)
+    rows = Problem(*tables, system, groups=groups, runs=runs, magnitudes=magnitudes)
+    return WeakProblem.of(rows, observations=seen, tests=tests)
 
 
-@compiled
-def _rows(terms: Terms, seen: Observations, windows: Windows, order: int) -> tuple[Array, ...]:
+@kernel
+def _rows(system: System, seen: Observations, windows: Windows) -> tuple[Array, ...]:
     values = jnp.hstack([seen.x, seen.u])
-    if order > 1:
+    if system.order > 1:
         values = seen.variables(seen.x).at[:, : seen.x.shape[1]].set(seen.x)
-    features, targets = windows.apply(0, terms(values)), seen.left_side(windows, seen.x)
+    features, targets = windows.apply(0, system.terms(values)), seen.left_side(windows, seen.x)
     return features[: windows.count], targets[: windows.count], peaks(values)

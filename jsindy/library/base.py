@@ -9,10 +9,10 @@ from typing import Any
 import jax
 from jaxtyping import Array, ArrayLike
 
-from jsindy import limits
-from jsindy.data import in_order, read_numbers, working_dtype
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.tracing import namespace
+from jsindy.data import in_order, limits, read_numbers, working_dtype
 from jsindy.library.terms import Custom, Factor, Term, Terms
-from jsindy.tracing import compiled, namespace
 
 Variables = tuple[str, ...]
 _values = compiled(Terms.__call__)
@@ -40,7 +40,7 @@ class Library(abc.ABC):
         values, labels, _ = read_numbers(in_order(x, tuple(names)) if names else x, "x")
         values = namespace(values).atleast_1d(values)
         terms = self.bind(names or labels or [f"x{i}" for i in range(values.shape[-1])])
-        return _values(terms, values.astype(working_dtype(values.dtype)))
+        return _values(terms.nameless, values.astype(working_dtype(values.dtype)))
 
     def __add__(self, other: "LibraryLike") -> "Library":
         return _Join(self, as_library(other))

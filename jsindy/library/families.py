@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from jsindy import limits
+from jsindy.data import limits
 from jsindy.library.base import Library, Variables
 from jsindy.library.terms import BuiltIn, Custom, Term
 

@@ -3,25 +3,12 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable
-from typing import Self
 
 from jsindy.library.base import Library, LibraryLike, Variables, as_library
 from jsindy.library.families import polynomial
-from jsindy.library.terms import BuiltIn, Term, Terms
+from jsindy.library.terms import BuiltIn, Partial, Term, Terms
 
 MOST_ORDER = 6
-
-
-class Partial(str):
-    """A field or one of its derivatives, named as in u_xx. `orders` starts with time's."""
-
-    field: int
-    orders: tuple[int, ...]
-
-    def __new__(cls, name: str, field: int = 0, orders: Iterable[int] = ()) -> Self:
-        self = super().__new__(cls, name)
-        self.field, self.orders = field, tuple(orders)
-        return self
 
 
 def partials(fields: Variables, axes: Variables, time_order: int) -> list[Partial]:

@@ -6,16 +6,28 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact
 
-from jsindy.tracing import namespace, users_function
+from jsindy._numerics.tracing import namespace, users_function
 
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
+
+
+class Partial(str):
+    """A field or one of its derivatives, named as in u_xx. `orders` starts with time's."""
+
+    field: int
+    orders: tuple[int, ...]
+
+    def __new__(cls, name: str, field: int = 0, orders: Iterable[int] = ()) -> Self:
+        self = super().__new__(cls, name)
+        self.field, self.orders = field, tuple(orders)
+        return self
 
 
 class Sample:
@@ -79,10 +91,29 @@ class Custom:
 
     def __call__(self, sample: Sample) -> Array:
         arguments = [sample[name] for name in self.arguments] or [sample]
-        value = users_function(f"The term {self.name!r}", self.function, *arguments)
+        value = users_function(f"The term {self.label!r}", self.function, *arguments)
         if value.shape != ():
-            raise ValueError(f"The term {self.name!r} gives shape {value.shape} for one sample.")
+            raise ValueError(f"The term {self.label!r} gives shape {value.shape} for one sample.")
         return value
+
+
+@dataclasses.dataclass(frozen=True)
+class _ByName:
+    """A function of the sample, which reads it under `names` whatever its own have become."""
+
+    function: Callable[[Sample], Any]
+    names: tuple[str, ...]
+
+    def __call__(self, sample: Sample) -> Any:
+        return self.function(Sample(self.names, lambda name: sample[self.names.index(name)]))
+
+
+def _numbered(place: int, name: str) -> str:
+    if not isinstance(name, Partial):
+        return f"#{place}"
+    return Partial(
+        f"#{place}" + f"{name.field, name.orders}" * any(name.orders), name.field, name.orders
+    )
 
 
 Factor = str | BuiltIn | Custom  # a string is a variable
@@ -134,6 +165,30 @@ class Terms:
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(term.name for term in self.members)
+
+    @functools.cached_property
+    def nameless(self) -> "Terms":
+        """The same terms over numbered variables, and so equal for any names of those.
+
+        A custom term that takes the whole sample keeps the names, since it may read them.
+        """
+        new = {name: _numbered(place, name) for place, name in enumerate(self.variables)}
+
+        def renamed(factor: Factor) -> Factor:
+            if isinstance(factor, str):
+                return new[factor]
+            if isinstance(factor, BuiltIn):
+                return BuiltIn(factor.function, factor.k, new[factor.variable])
+            if factor.arguments:
+                return Custom(
+                    factor.label, factor.function, tuple(new[x] for x in factor.arguments)
+                )
+            return Custom(factor.label, _ByName(factor.function, self.variables))
+
+        if tuple(new.values()) == self.variables:
+            return self
+        members = (Term(tuple((renamed(f), k) for f, k in term.powers)) for term in self.members)
+        return _interned(Terms(tuple(new.values()), tuple(members)))
 
     @property
     def custom(self) -> list[Custom]:
@@ -213,3 +268,9 @@ class Terms:
             return coefficients @ jnp.where(used, self._products(factors), 0)
         terms = (math.prod(factors[int(i)] for i in places if i) for places in self._recipe[1].T)
         return sum(coefficients[:, j] * jnp.where(used[j], term, 0) for j, term in enumerate(terms))  # pyright: ignore
+
+
+@functools.lru_cache(maxsize=256)
+def _interned(terms: Terms) -> Terms:
+    """One object for equal terms, so that `jit` need not compare them at each call."""
+    return terms

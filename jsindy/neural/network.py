@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jsindy.library.partials import Partial
-from jsindy.system import System
-from jsindy.tracing import compiled, namespace
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.tracing import namespace
+from jsindy.core.system import System
+from jsindy.library.terms import Partial
 
 
 class Network(eqx.Module):

@@ -9,12 +9,12 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float
 
-from jsindy import lapack
-from jsindy.linalg import column_norms, masked_lstsq
+from jsindy._numerics import lapack
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.linalg import column_norms, masked_lstsq
+from jsindy.core.problem import Problem
+from jsindy.core.system import System
 from jsindy.neural.network import Field
-from jsindy.problem import Problem
-from jsindy.system import System
-from jsindy.tracing import compiled
 
 _SPARSITY = 1e-3
 _WEIGHT_DECAY = 3.0  # times the noise variance: a prior of variance 1/3 on each weight
@@ -40,7 +40,7 @@ class Task(eqx.Module):
         return field.spread / field.reach[0] ** self.system.order
 
 
-class Record(NamedTuple):
+class Stage(NamedTuple):
     """One point of the history."""
 
     misfit: Float[Array, ""]
@@ -59,7 +59,7 @@ def trainable(field: Field) -> Any:
 @compiled
 def descend(
     task: Task, field: Field, update: Any, memory: Any, weight: Array, steps: int
-) -> tuple[Any, Any, Record]:
+) -> tuple[Any, Any, Stage]:
     """Optax steps on misfit + weight × (residual + a sparsity penalty).
 
     The coefficients are solved for at each step: by ridge regression, reweighted so that the
@@ -67,7 +67,7 @@ def descend(
     """
     unit = task.unit(field)
 
-    def loss(parameters: Any, sizes: Array) -> tuple[Array, tuple[Array, Record]]:
+    def loss(parameters: Any, sizes: Array) -> tuple[Array, tuple[Array, Stage]]:
         now = with_parameters(field, parameters)
         features, targets = task.rows(now)
         scale = lax.stop_gradient(column_norms(features))
@@ -80,14 +80,14 @@ def descend(
         gram, pulls = lax.stop_gradient((a.T @ a, (b / length).T @ a))
         shares = jax.vmap(solve)(pulls, sizes)
         scaled = shares * length[:, None]
-        record = Record(
+        record = Stage(
             jnp.mean(task.misfit(now) ** 2),
             jnp.mean((b - a @ scaled.T) ** 2),
             scaled * unit[:, None] / scale,
         )
         return record.misfit + weight * record.residual, (jnp.abs(shares), record)
 
-    def step(state: tuple[Any, Any, Array], _: None) -> tuple[tuple[Any, Any, Array], Record]:
+    def step(state: tuple[Any, Any, Array], _: None) -> tuple[tuple[Any, Any, Array], Stage]:
         parameters, memory, sizes = state
         gradient, (sizes, record) = jax.grad(loss, has_aux=True)(parameters, sizes)
         change, memory = update(gradient, memory, parameters)
@@ -100,7 +100,7 @@ def descend(
 
 class Polished(NamedTuple):
     parameters: Any
-    record: Record
+    record: Stage
     damping: Float[Array, ""]
     problem: Problem  # for the coefficients alone, with the network free to follow them
 
@@ -213,4 +213,4 @@ def polish(
     problem = Problem(
         left[:, :-1], left[:, :-1] @ coefficients.reshape(-1, 1) - left[:, -1:], task.system
     )
-    return Polished(unravel(flat), Record(misfit, rest / weight, coefficients), damping, problem)
+    return Polished(unravel(flat), Stage(misfit, rest / weight, coefficients), damping, problem)

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jsindy._numerics.compilation import compiled
+from jsindy.core.verdict import HORIZON, QUIET, Verdict
+from jsindy.estimation.trials.recurrence import nearest_rows
 from jsindy.neural.network import Field
 from jsindy.neural.objective import Task
-from jsindy.tracing import compiled
-from jsindy.trials.recurrence import nearest_rows
-from jsindy.verdict import HORIZON, QUIET, Verdict
 
 _NODES, _MOST_SAMPLES = 12, 4000
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jsindy.extras import require
+from jsindy.errors import require
 
 Axes = Any
 

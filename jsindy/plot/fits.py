@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jsindy import statistics
-from jsindy.model import Model
+from jsindy.core.model import Model
+from jsindy.ensembles import statistics
 from jsindy.plot.axes import Axes, labelled, plain
-from jsindy.text import is_ensemble
 
 
 def _labels(model: Model, shown: np.ndarray) -> list[str]:
@@ -30,7 +29,7 @@ def coefficients(model: Model, ax: Axes = None, *, level: float = 0.95) -> Axes:
     )
     shown = centre != 0
     ax, rows = _by_term(ax, model, shown, "coefficient"), np.arange(shown.sum())
-    if is_ensemble(model) or model.standard_errors is not None:
+    if model.fits.is_ensemble or model.standard_errors is not None:
         low, high = (np.real(np.asarray(end))[shown] for end in statistics.intervals(model, level))
         ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", capsize=4)
     ax.plot(centre[shown], rows, "o", color="C0", markersize=4)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jsindy.core.model import Model
 from jsindy.data import read_table
-from jsindy.model import Model
+from jsindy.ensembles.statistics import aggregate
+from jsindy.estimation.judgement import try_model
 from jsindy.plot.axes import Axes, Panels, labelled, panels, plain
-from jsindy.scores import read_for
-from jsindy.statistics import aggregate
-from jsindy.whitening.judgement import try_model
 
 
 def _dots(ax: Axes, t: np.ndarray, values: np.ndarray, **style: Any) -> None:
@@ -33,7 +32,7 @@ def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -
         u: Inputs, laid out as `x`.
     """
     model = aggregate(model) if model.shape else model
-    record, trial = try_model(model, read_for(model, x, t, u))
+    record, trial = try_model(model, model.system.read(x, t, u))
     ends = np.zeros(len(record.lengths) + 1)
     for part in record.segments:
         ends[part.run + 1] = part.t[-1] + part.t[1] - part.t[0] - min(part.t[0], 0)

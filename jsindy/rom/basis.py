@@ -7,12 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.pytrees import Module
+from jsindy._numerics.tall_qr import factor
+from jsindy._numerics.tracing import concrete, namespace
 from jsindy.data import in_order, read_numbers, read_table
 from jsindy.data.containers import unpack
 from jsindy.data.tables import stack_names
-from jsindy.factors import factor
-from jsindy.pytrees import Module
-from jsindy.tracing import compiled, concrete, namespace
 
 
 class Basis(Module):

@@ -8,21 +8,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jsindy import fitting
+from jsindy._numerics.tracing import concrete, namespace
+from jsindy.core.model import Model
+from jsindy.core.problem import Problem
 from jsindy.data import Record, read_record
+from jsindy.errors import FitError
+from jsindy.fitting import single
+from jsindy.fitting.sweeps import sweep
 from jsindy.forms.rows import describe_system, sample_rows
-from jsindy.forms.strong import map_problem, ode_problem, steps_only
-from jsindy.model import Model
-from jsindy.problem import Problem
+from jsindy.forms.strong import Sampled, map_problem, ode_problem
 from jsindy.rom.basis import Basis, as_runs
 from jsindy.rom.operators import LETTERS, Operators, operator_terms
 from jsindy.rom.rates import default_rates
-from jsindy.scores import record_run_error
-from jsindy.selection import sweep
-from jsindy.simulation import Run, simulate
+from jsindy.scores.runs import record_run_error
+from jsindy.simulation.runs import Run, simulate
 from jsindy.solvers import LeastSquares, Solver, Tikhonov
-from jsindy.status import FitError
-from jsindy.tracing import concrete, namespace
 
 
 class ReducedModel(eqx.Module):
@@ -65,7 +65,7 @@ def _record(x: Any, t: Any, basis: Basis, u: Any, x_dot: Any) -> Record:
         x_dot=None if x_dot is None else compress(x_dot, True),
         names=[f"q{i}" for i in range(basis.rank)],
     )
-    return steps_only(record) if t is None else record
+    return record.steps_only() if t is None else record
 
 
 def _problem(record: Record, discrete: bool, operators: str, derivative: Any) -> Problem:
@@ -77,7 +77,8 @@ def _problem(record: Record, discrete: bool, operators: str, derivative: Any) ->
         return ode_problem(record, system, derivative)
     record = record.at_least(3, "the derivative")
     values = [namespace(part.x, part.u).hstack([part.x, part.u]) for part in record.segments]
-    return sample_rows(record, system, values, default_rates(record), differenced=True, plain=True)
+    rows = sample_rows(record, system, values, default_rates(record))
+    return Sampled.holding(record, rows.replace(differenced=True))
 
 
 def problem(
@@ -111,7 +112,7 @@ def fit(
 ) -> ReducedModel:
     """Build that `problem` and solve it, by `LeastSquares()` unless a solver is given."""
     return ReducedModel(
-        basis, fitting.fit(problem(x, t, basis, operators, **data), solver or LeastSquares())
+        basis, single.fit(problem(x, t, basis, operators, **data), solver or LeastSquares())
     )
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable
 
-from jsindy import limits
+from jsindy.data import limits
 from jsindy.library import Library, Term
 
 LETTERS = "cAHGBN"

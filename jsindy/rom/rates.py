@@ -1,8 +1,8 @@
 """The default time derivatives of POD coordinates."""
 
+from jsindy._numerics.tracing import HostArray, namespace
 from jsindy.data import Record
 from jsindy.derivatives import FiniteDifference
-from jsindy.tracing import HostArray, namespace
 
 _SCHEMES = FiniteDifference(2), FiniteDifference(4), FiniteDifference(6)
 _CONVERGING = 0.5  # White noise alone makes the second change 0.58 of the first, or more.

@@ -7,9 +7,9 @@ from typing import ClassVar
 import equinox as eqx
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy.problem import Problem
-from jsindy.pytrees import Module
-from jsindy.reduced import Reduced
+from jsindy._numerics.pytrees import Module
+from jsindy.core.factor import Reduced
+from jsindy.core.problem import Problem
 
 
 class Solution(Module):

@@ -9,12 +9,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jsindy.linalg import adjoint, masked_lstsq, rank_tolerance, squared, triangular_factor
-from jsindy.reduced import Reduced
+from jsindy._numerics.linalg import (
+    adjoint,
+    masked_lstsq,
+    rank_tolerance,
+    squared,
+    triangular_factor,
+)
+from jsindy._numerics.tracing import hyperparameter, unless_zero
+from jsindy.core.factor import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import finish
 from jsindy.solvers.subset import prices
-from jsindy.tracing import hyperparameter, unless_zero
 
 
 def forward_order(

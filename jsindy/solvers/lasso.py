@@ -5,10 +5,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy.reduced import Reduced
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.factor import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit, unbiased
-from jsindy.tracing import hyperparameter
 
 
 class ElasticNet(Solver):

@@ -4,14 +4,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
-from jsindy import lapack
-from jsindy.batching import chunk_size, chunked_map
-from jsindy.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
-from jsindy.reduced import Reduced
-from jsindy.solvers import equalities as linear
+from jsindy._numerics import equalities as linear
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import chunk_size, chunked_map
+from jsindy._numerics.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
+from jsindy.core.factor import Reduced
+from jsindy.core.status import Status, flag
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
-from jsindy.status import Status, flag
 
 _FEW_COLUMNS = 40
 WORST_ROUNDING = 0.02  # the relative error that round-off may put in a coefficient

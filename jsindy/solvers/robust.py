@@ -10,13 +10,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jsindy.draws import smallest
-from jsindy.linalg import column_norms, squared
-from jsindy.problem import Problem, weighted
-from jsindy.reduced import Reduced
+from jsindy._numerics.draws import smallest
+from jsindy._numerics.linalg import column_norms, squared, weighted
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.factor import Reduced
+from jsindy.core.problem import Problem
+from jsindy.core.status import Status, flag
 from jsindy.solvers.base import RowSolver, Solution, Solver
-from jsindy.status import Status, flag
-from jsindy.tracing import hyperparameter
 
 _MOST_STEPS = 50
 _LINEAR = 1e-6  # the relative miss that counts as round-off, even in float32 predictions

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy import lapack
-from jsindy.batching import batch_max
-from jsindy.linalg import adjoint, squared
-from jsindy.reduced import Reduced
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import batch_max
+from jsindy._numerics.linalg import adjoint, squared
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.factor import Reduced
+from jsindy.core.status import Status, flag
 from jsindy.solvers.base import Solution
 from jsindy.solvers.refit import rank_status, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding
-from jsindy.status import Status, flag
-from jsindy.tracing import hyperparameter
 
 
 def _soft(w: Array, threshold: Array) -> Array:

@@ -7,12 +7,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy.reduced import Reduced
+from jsindy._numerics.compilation import unless_differentiated
+from jsindy._numerics.tracing import hyperparameter, unless_zero
+from jsindy.core.factor import Reduced
+from jsindy.core.status import Status, flag
 from jsindy.solvers.base import Solution
 from jsindy.solvers.refit import direct, finish, rank_status, refit
 from jsindy.solvers.thresholding import Thresholding
-from jsindy.status import Status, flag
-from jsindy.tracing import hyperparameter, unless_differentiated, unless_zero
 
 
 class _Round(NamedTuple):

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jsindy import lapack
-from jsindy.batching import chunk_size, chunked_map
-from jsindy.linalg import adjoint, rank_tolerance, squared, triangular_factor
-from jsindy.reduced import Reduced
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import chunk_size, chunked_map
+from jsindy._numerics.linalg import adjoint, rank_tolerance, squared, triangular_factor
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.factor import Reduced
+from jsindy.core.status import Status, flag
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit
-from jsindy.status import Status, flag
-from jsindy.tracing import hyperparameter
 
 
 class Moves(NamedTuple):

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import equinox as eqx
 
-from jsindy.reduced import Reduced
+from jsindy.core.factor import Reduced
 from jsindy.solvers.base import Solution, Solver
 
 

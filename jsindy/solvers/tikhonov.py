@@ -1,4 +1,9 @@
-"""Least squares with a quadratic penalty."""
+"""Least squares with a quadratic penalty.
+
+QR defines the answer and its gradient, and serves wherever a quicker route is not accurate. For 100
+regularisers on 231 terms and 20 targets it takes 1,000 ms, Cholesky 260, and an SVD 100 if they are
+plain ridges.
+"""
 
 from typing import Any
 
@@ -10,13 +15,14 @@ from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, ArrayLike
 
-from jsindy import lapack
-from jsindy.batching import batch_max
-from jsindy.linalg import adjoint, squared
-from jsindy.reduced import Reduced
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import batch_max
+from jsindy._numerics.compilation import unless_differentiated
+from jsindy._numerics.linalg import adjoint, squared
+from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.factor import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.linear import LeastSquares
-from jsindy.tracing import hyperparameter, unless_differentiated
 
 
 class Tikhonov(Solver):

@@ -1,0 +1,1 @@
+"""Numerical plumbing that knows nothing of equations: factors, draws, batching and padding."""

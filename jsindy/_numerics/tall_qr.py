@@ -1,0 +1,45 @@
+"""The QR factors of a tall table, by blocks of rows (Demmel, Grigori, Hoemmen and Langou, 2012)."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Inexact
+
+from jsindy._numerics import lapack
+from jsindy._numerics.batching import in_turn
+from jsindy._numerics.compilation import precise
+from jsindy._numerics.linalg import adjoint, peaks
+
+# Past this OpenBLAS wakes its threads, whose spinning then slows XLA's. On two cores a table of
+# 5,000 × 13 takes 0.5 ms in blocks, and 4 ms whole.
+_BLOCK_ENTRIES = 8192
+
+
+def tall_qr(table: Inexact[Array, "rows n"]) -> tuple[Array, Array]:
+    """Q and R, with at least n rows. A compiled program that ignores Q does not form it."""
+    rows, columns = table.shape
+    length = _BLOCK_ENTRIES // columns
+    if rows <= length or length < 2 * columns:
+        return lapack.qr(jnp.pad(table, ((0, max(0, columns - rows)), (0, 0))))
+    count = -(-rows // length)
+    blocks = jnp.pad(table, ((0, -rows % count), (0, 0))).reshape(count, -1, columns)
+    inner, factors = jax.vmap(lapack.qr)(blocks)
+    outer, r = tall_qr(factors.reshape(-1, columns))
+    return (inner @ outer.reshape(factors.shape)).reshape(-1, columns)[:rows], r
+
+
+@jax.custom_jvp
+def _upper(table: Array) -> Array:
+    return in_turn(lambda table: tall_qr(table)[1])(table)
+
+
+@_upper.defjvp
+@precise
+def _upper_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    q, r = tall_qr(primals[0])
+    return r, adjoint(q[: len(tangents[0])]) @ tangents[0]
+
+
+def factor(table: Inexact[Array, "rows n"]) -> Inexact[Array, "n n"]:
+    """`triangular_factor` of a tall table, whatever the sizes of its columns."""
+    peak = peaks(table)
+    return _upper(table / peak) * peak

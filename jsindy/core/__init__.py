@@ -1,0 +1,1 @@
+"""What every step shares: a system, a problem, its small factor, a model and its status."""

@@ -1,0 +1,36 @@
+"""The boundary between a door, which knows names, and a kernel, which takes arrays."""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+
+from jsindy._numerics.compilation import compiled
+
+T = TypeVar("T")
+
+
+def _has_system(node: object) -> bool:
+    return hasattr(node, "system")
+
+
+def kernel(function: Callable[..., T]) -> Callable[..., T]:
+    """`compiled`, for a function whose first argument is a problem, a model or a system.
+
+    Each such argument enters in its `nameless` form, so that a new name compiles nothing. Problems
+    and models in the result get the first one's system back.
+    """
+    inner = compiled(function)
+
+    @functools.wraps(function)
+    def wrapped(*args: object) -> T:
+        system = getattr(args[0], "system", args[0])
+        result = inner(*(getattr(arg, "nameless", arg) for arg in args))
+        return jax.tree.map(
+            lambda node: node.replace(system=system) if _has_system(node) else node,
+            result,
+            is_leaf=_has_system,
+        )
+
+    return wrapped

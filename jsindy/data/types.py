@@ -1,0 +1,25 @@
+"""What the doors accept, as types. The manual's page on data says how each is read."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeAlias
+
+from jaxtyping import ArrayLike
+
+
+class Convertible(Protocol):
+    """Whatever NumPy can convert: a table or a column of pandas, polars, pyarrow or xarray."""
+
+    def __array__(self) -> object: ...
+
+
+# Numbers: an array, nested lists, a table, or columns by name. None marks a missing value.
+TableLike: TypeAlias = (
+    ArrayLike | Convertible | Sequence["TableLike | None"] | Mapping[str, "TableLike"]
+)
+# One table of (time, column), or a list with one for each run.
+RunsLike: TypeAlias = TableLike | Sequence[TableLike]
+# The times or the step, as numbers, dates or durations; or a list with one for each run.
+TimesLike: TypeAlias = (
+    ArrayLike | Convertible | datetime.date | datetime.timedelta | Sequence["TimesLike | None"]
+)

@@ -1,0 +1,177 @@
+"""Estimate the states, the noise and the terms together, by Gauss–Newton rounds.
+
+Each round linearises the weak rows around the present path and whitens them. The first rounds fit
+every term, and rescale the noise until it explains their residual. The later ones choose terms,
+and move the path to where that model and the samples agree best.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jsindy._numerics.batching import in_turn
+from jsindy._numerics.compilation import repeat, unless_differentiated
+from jsindy._numerics.linalg import squared
+from jsindy._numerics.tall_qr import factor
+from jsindy.core.factor import Reduced, reduce
+from jsindy.core.kernels import kernel
+from jsindy.core.model import Model
+from jsindy.core.problem import Pricing, Problem
+from jsindy.estimation import pricing, variances
+from jsindy.estimation.rows import Frame, back_to_samples, frame, whitened_rows
+from jsindy.estimation.trials.recurrence import share
+from jsindy.estimation.variances import Variances
+from jsindy.forms.observations import Observations
+from jsindy.solvers import BestSubset
+from jsindy.solvers.solve import assemble, rows_used
+
+_MOST_DENSE_ROUNDS, _MOST_ROUNDS = 8, 18
+
+
+class Estimate(NamedTuple):
+    model: Model
+    whitened: Problem
+    reduced: Reduced
+    variables: Array  # the library's, along the denoised path
+    noise: Float[Array, " states"]
+    unit: Float[Array, " states"]  # the noise as first estimated, but never zero
+    misfit: Float[Array, ""]  # the residual of all terms together, over what that noise explains
+    systematic: Float[Array, ""]  # the share of the squared residual that is model error
+    chi: Float[Array, ""]  # the squared residual that counts as 1 in χ²
+    crowded: Array | None  # the equations that need more than their candidates
+
+
+class _State(NamedTuple):
+    variables: Array
+    coefficients: Array
+    variances: Variances
+    excess: pricing.Excess
+    misfit: Array
+    round: Array
+    selecting: Array
+    steady: Array  # whether the last round kept the terms of the one before
+    settled: Array
+
+
+def _start(fixed: Frame) -> _State:
+    seen, system = fixed.seen, fixed.problem.system
+    zeros = jnp.zeros_like(fixed.unit)
+    return _State(
+        seen.variables(seen.x),
+        jnp.zeros(system.shape, seen.x.dtype),
+        variances.initial(seen),
+        pricing.Excess(zeros[0] + 1, zeros),
+        zeros[0],
+        *map(jnp.array, (0, False, False, False)),
+    )
+
+
+def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Problem, Array, Array]:
+    """The problem, its triangular factor, and the variance that the fit on all terms leaves."""
+    problem, seen, system = fixed.problem, fixed.seen, fixed.problem.system
+    table, states = table.reshape(-1, table.shape[-1]), len(system.states)
+    triangle, rows = factor(table), (seen.rows * states).astype(fixed.unit.dtype)
+    variance = squared(triangle[-1, -1]) / jnp.maximum(1, rows - table.shape[1] + 1)
+    rounding = seen.rounding.max()
+    prices = pricing.whitened_prices(system, triangle, rows, variance, state.excess, rounding)
+    degree = np.broadcast_to(pricing.degrees(system), system.shape)
+    nested = jnp.asarray([degree <= k for k in np.unique([0, *degree[0]])[-4:]])
+    nested = jnp.where(state.steady, state.coefficients != 0, nested)
+    whitened = Problem(
+        table[:, :-1],
+        table[:, -1:],
+        system,
+        weights=(jnp.arange(len(table)) < seen.rows * states).astype(rows.dtype),
+        groups=None if seen.groups is None else jnp.repeat(seen.groups, states),
+        runs=problem.runs,
+        allowed=problem.allowed,
+        magnitudes=problem.magnitudes,
+        pricing=Pricing(
+            jnp.where(state.selecting, prices, pricing.TOKEN_PRICE),
+            jnp.concatenate([(state.coefficients != 0)[None], nested]) | ~state.selecting,
+            fixed.places,
+            seen.samples,
+        ),
+    )
+    return whitened, triangle, variance
+
+
+def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
+    seen, unit, rows = fixed.seen, fixed.unit, fixed.windows.count
+    x = jnp.where(seen.aside, state.variables[:, : len(unit)], x)
+    # With no Jacobian yet, the first round makes do with nearly plain least squares.
+    assumed = state.variances._replace(process=state.variances.process + (state.round == 0))
+    white = whitened_rows(fixed, x, state.variables, state.coefficients, assumed)
+    whitened, triangle, variance = _whitened_problem(fixed, state, white.table[:rows])
+    reduced = reduce(whitened, triangle, rows_used(whitened))
+    found = BestSubset().solve(reduced)
+    model = assemble(whitened, reduced, found)
+    # Even where round-off spoils the coefficients of all terms together, their sum is sound.
+    coefficients = jnp.nan_to_num(reduced.with_fixed(found.coefficients))
+    residual = whitened.residuals(coefficients).reshape(rows, -1)
+    padded = jnp.pad(residual, ((0, len(white.table) - rows), (0, 0)))
+    push, pull = back_to_samples(fixed, white, padded)
+
+    spare = 1 - reduced.cast((coefficients != 0).sum()) / reduced.rows
+    updated, process = variances.update(seen, state.variances, push, pull, spare)
+    adapting = ~state.selecting & (state.round > 0) & (state.round < _MOST_DENSE_ROUNDS)
+    adapting &= ~variances.close(updated, state.variances)
+    selecting = ~adapting & (state.round > 0)
+    excess = pricing.excess(whitened, reduced, residual, seen, state.variables)
+    errors = jnp.asarray(model.standard_errors) * jnp.sqrt(excess.inflation)
+    noise = unit * jnp.sqrt(state.variances.noise * variance)
+    kept = jax.tree.map(lambda new, old: jnp.where(adapting, new, old), updated, state.variances)
+    # Much of the slack was the noisy path's second-order error, which goes as the path is cleaned.
+    kept = kept._replace(
+        process=jnp.minimum(kept.process, jnp.where(state.selecting, process, jnp.inf))
+    )
+    after = _State(
+        seen.variables(x - white.deviations**2 * push[..., 0] * unit * selecting),
+        coefficients,
+        kept,
+        excess,
+        jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
+        state.round + 1,
+        selecting,
+        state.selecting & ((coefficients != 0) == (state.coefficients != 0)).all(),
+        state.selecting
+        & pricing.settled(coefficients, state.coefficients, errors)
+        & variances.close(kept, state.variances),
+    )
+    return after, Estimate(
+        model.replace(standard_errors=errors),
+        whitened.with_pricing(starts=model.support[None]),
+        reduced,
+        after.variables,
+        noise,
+        unit,
+        after.misfit,
+        share(excess.model_error, squared(residual)),
+        jnp.maximum(variance, 1) * state.excess.inflation,
+        fixed.crowded,
+    )
+
+
+@in_turn
+def _rounds(fixed: Frame) -> tuple[Estimate, _State]:
+    return repeat(
+        lambda state: _round(fixed, state, fixed.seen.x),
+        lambda state: ~state.settled & (state.round < _MOST_ROUNDS),
+        _start(fixed),
+    )
+
+
+@kernel
+def estimate(problem: Problem, seen: Observations) -> Estimate:
+    """Run the rounds until the coefficients stop moving. Gradients are those of the last round."""
+    fixed = frame(*lax.stop_gradient((problem, seen)))
+    found, last = _rounds(fixed)
+
+    def again(fixed: Frame, last: _State, x: Array) -> Estimate:
+        return _round(*lax.stop_gradient((fixed, last)), x)[1]
+
+    return unless_differentiated(found, again, fixed, last, seen.x)

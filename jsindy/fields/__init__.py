@@ -1,1 +1,0 @@
-"""PDEs on a grid: strong and weak rows, and simulation."""

@@ -1,0 +1,157 @@
+"""Any solver on plain matrices, with residuals and condition numbers."""
+
+import functools
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Inexact, Int
+
+from jsindy._numerics.pytrees import Data
+from jsindy._numerics.tracing import unless_traced
+from jsindy.core.factor import Reduced
+from jsindy.core.kernels import kernel
+from jsindy.core.model import Model
+from jsindy.core.problem import Problem
+from jsindy.core.status import Status
+from jsindy.core.system import System
+from jsindy.data import read_numbers, read_table, refuse_missing
+from jsindy.data.containers import is_bare
+from jsindy.errors import FitError
+from jsindy.fitting.diagnosis import announce, ill_conditioned
+from jsindy.fitting.single import padded, prepare
+from jsindy.library import identity
+from jsindy.solvers import TSVD, LeastSquares, Solver, Tikhonov
+from jsindy.solvers.solve import assemble, solve_rows
+
+
+class LeastSquaresResult(Data):
+    """What `lstsq` returns. Condition numbers are in the user's units, and computed when read.
+
+    Attributes:
+        coefficients: A row for each target.
+        status: A `Status` code.
+        residuals: ‖aξ − b‖² for each target.
+    """
+
+    coefficients: Inexact[Array, "*batch targets terms"]
+    status: Int[Array, "*batch"]
+    residuals: Float[Array, "*batch targets"]
+    reduced: Reduced = eqx.field(repr=False)
+    solver: Solver = eqx.field(repr=False)
+
+    def _each(self, function: Any) -> Array:
+        for _ in range(self.status.ndim):
+            function = eqx.filter_vmap(function)
+        return function(self)
+
+    @property
+    def condition(self) -> Array:
+        """Of `a`."""
+        return self._each(lambda one: _condition(one.reduced.features, one.reduced.rows))
+
+    @property
+    def augmented_condition(self) -> Array:
+        """Of [a b], which total least squares works on."""
+        return self._each(
+            lambda one: _condition(
+                jnp.hstack([one.reduced.features, one.reduced.targets]), one.reduced.rows
+            )
+        )
+
+    @property
+    def regularised_condition(self) -> Array:
+        """Of `a` stacked on a `Tikhonov` solver's Γ: one for each target if they have their own."""
+        self._require(Tikhonov)
+        conditions = self._each(
+            lambda one: jnp.linalg.cond(one.solver.stacked(one.reduced).features)
+        )
+        return conditions[..., 0] if conditions.shape[-1] == 1 else conditions
+
+    @property
+    def truncated_condition(self) -> Array:
+        """Over the modes that a `TSVD` solver keeps."""
+        self._require(TSVD)
+        return self._each(
+            lambda one: _condition(
+                one.reduced.features, one.solver.count(one.reduced, one.reduced.allowed[0])[0]
+            )
+        )
+
+    def _require(self, kind: type) -> None:
+        if not isinstance(self.solver, kind):
+            raise TypeError(f"Only {kind.__name__} has this, not {type(self.solver).__name__}.")
+
+
+def _condition(matrix: Array, modes: Array) -> Array:
+    sizes = jnp.linalg.svdvals(matrix)
+    return sizes[0] / sizes[jnp.minimum(modes, len(sizes)).astype(int) - 1]
+
+
+@functools.lru_cache(maxsize=64)
+def _system(terms: tuple[str, ...] | int, targets: tuple[str, ...] | int) -> System:
+    """Each side is given by its columns' names, or else by their number."""
+
+    def names(matrix: str, columns: tuple[str, ...] | int) -> tuple[str, ...]:
+        if isinstance(columns, tuple):
+            return columns
+        return tuple(f"{matrix}[:, {j}]" for j in range(columns))
+
+    return System(identity().bind(names("a", terms)), names("b", targets), kind="regression")
+
+
+def regression(a: Any, b: Any) -> Problem:
+    """The problem a ξ ≈ b on plain matrices, for `fit`, `ensemble`, `sweep` and `select`.
+
+    The columns of DataFrames give their names to the terms and the equations.
+    """
+    features, targets = read_table(a, "a"), read_table(b, "b")
+    if len(features.values) != len(targets.values):
+        raise ValueError(
+            f"a has shape {features.values.shape} and b {targets.values.shape}. Both need a "
+            "row for each sample: if b has a row for each target, give b.T."
+        )
+    if not is_bare((a, b)):  # A bare array's NaN is left to the solve, which saves a pass over it.
+        refuse_missing(features.values, "a")
+        refuse_missing(targets.values, "b")
+    dtype = np.result_type(features.dtype, targets.dtype)
+    a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
+    system = _system(features.labels or a.shape[1], targets.labels or b.shape[1])
+    return Problem.unchecked(features=a, targets=b, system=system)
+
+
+@kernel
+def _lstsq(problem: Problem, solver: Solver) -> tuple[Model, Array, Reduced]:
+    reduced, found = solve_rows(problem, solver)
+    model = assemble(problem, reduced, found)
+    residuals = reduced.squared_residuals(model.coefficients)
+    return model, residuals, reduced
+
+
+def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
+    """Solve a ξ ≈ b, for `a` (rows, terms) and `b` (rows,) or (rows, targets).
+
+    The solver is `LeastSquares()` by default. Like `fit`, a concrete call raises or warns.
+    """
+    problem, solver = prepare(regression(a, b), LeastSquares() if solver is None else solver)
+    model, residuals, reduced = _lstsq(padded(problem, solver), solver)
+    if problem.features.dtype == np.float32:
+        _refuse_rank_lost_to_float32(a, model)
+    announce(problem, model)
+    return LeastSquaresResult.unchecked(
+        coefficients=model.coefficients,
+        status=model.status,
+        residuals=residuals,
+        reduced=reduced,
+        solver=solver,
+    )
+
+
+@unless_traced
+def _refuse_rank_lost_to_float32(a: Any, model: Model) -> None:
+    if int(model.status) == Status.NOT_UNIQUE and read_numbers(a, "a").values.dtype == np.float64:
+        values = read_table(a, "a").values
+        condition = np.linalg.cond(values / (np.linalg.norm(values, axis=0) + 1e-300))
+        if condition < 1e13 and len(values) >= values.shape[1]:
+            raise FitError(ill_conditioned(condition, np.dtype(np.float32)))

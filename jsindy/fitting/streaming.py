@@ -1,0 +1,155 @@
+"""Problems larger than memory, reduced piece by piece to a bounded stack of triangular factors."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array
+
+from jsindy._numerics.batching import chunked_map, spread_over
+from jsindy._numerics.compilation import compiled
+from jsindy._numerics.tall_qr import factor
+from jsindy.core.kernels import kernel
+from jsindy.core.problem import Problem, Streamed
+from jsindy.data import read_table
+from jsindy.data.tables import stack_names
+from jsindy.derivatives import FiniteDifference, SavitzkyGolay
+from jsindy.fitting import progress
+from jsindy.forms.strong import ode
+from jsindy.library import LibraryLike, as_library, polynomial
+
+_MOST_BLOCKS, _BLOCKS_A_PIECE, _MOST_NUMBERS = 2048, 256, 2**24
+
+
+@kernel
+def _blocks(problem: Problem, count: int, mesh: Mesh | None) -> tuple[Array, Array]:
+    """The factors of `count` blocks of consecutive rows, and how many rows each holds."""
+    table, used = problem.table, problem.row_weights != 0
+    extra = -len(table) % count
+    table = jnp.pad(table, ((0, extra), (0, 0))).reshape(count, -1, table.shape[1])
+    used = jnp.pad(used, (0, extra)).reshape(count, -1)
+    return chunked_map(lambda block: (factor(block[0]), block[1].sum()), (table, used), count, mesh)
+
+
+def _rows_of(piece: Problem, mesh: Mesh | None) -> Problem:
+    def placed(array: Any) -> Any:
+        sharded = isinstance(array, jax.Array) and not array.is_fully_replicated
+        return jax.device_put(array, spread_over(mesh)) if mesh and sharded else array
+
+    return Problem(
+        placed(piece.features), placed(piece.targets), piece.system, placed(piece.weights)
+    )
+
+
+def _dividing(piece: Problem, most: int, mesh: Mesh | None) -> int:
+    """A count of blocks that gives each device as many, and if possible needs no rows moved."""
+    devices = 1 if mesh is None else mesh.size
+    counts = devices * np.arange(max(1, most // devices), 0, -1)
+    return int(counts[0 if mesh is None else (len(piece.features) % counts == 0).argmax()])
+
+
+def _merge(factors: np.ndarray, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Join neighbours until each block holds about `length` rows."""
+    edges = np.flatnonzero(np.diff((np.cumsum(rows) - rows) // length, prepend=-1))
+    parts = np.split(factors, edges[1:])
+    merged = [
+        part[0] if len(part) == 1 else np.linalg.qr(np.concatenate(part), mode="r")
+        for part in parts
+    ]
+    return np.stack(merged), np.add.reduceat(rows, edges)
+
+
+def stream(pieces: Iterable[Problem], *, mesh: Mesh | None = None) -> Problem:
+    """One problem from any number of pieces, of which only one is in memory at a time.
+
+    A fit of it equals a fit of all the rows. It keeps the factors of at most 2,048 blocks of
+    consecutive rows, and an ensemble resamples those blocks. Give it a solver: choosing terms with
+    no threshold needs the rows. Pieces of one length compile once.
+
+    With a `mesh`, each device factors its own share of a piece's rows, and only the factors travel.
+    A piece whose arrays are already sharded by rows, over one host or many, stays where it is.
+    """
+    first, factors, rows, length, sizes = None, [], [], 1, None
+    for piece in progress.bar(pieces, "Reducing"):
+        blank = np.zeros((0, piece.features.shape[1]), piece.features.dtype)
+        first = first or Problem(blank, blank, piece.system, allowed=piece.allowed)  # pyright: ignore
+        if (piece.terms, piece.system.states) != (first.terms, first.system.states):
+            raise ValueError(f"A piece has terms {piece.terms}, but the first has {first.terms}.")
+        width = piece.features.shape[1] + piece.targets.shape[1]
+        most = max(8, min(_MOST_BLOCKS, _MOST_NUMBERS // width**2))
+        count = min(_BLOCKS_A_PIECE, most, len(piece.features) // (4 * width))
+        new, counts = _blocks(_rows_of(piece, mesh), _dividing(piece, count, mesh), mesh)
+        # Merged in float64, so that round-off does not build up over many pieces.
+        factors.append(np.asarray(new, np.result_type(new.dtype, np.float64)))
+        rows.append(np.asarray(counts, np.int64))
+        while sum(map(len, rows)) > most:
+            length = max(length + 1, 2 * int(np.concatenate(rows).sum()) // most)
+            factors, rows = (
+                [part] for part in _merge(np.concatenate(factors), np.concatenate(rows), length)
+            )
+        if piece.magnitudes is not None:
+            sizes = np.maximum(0 if sizes is None else sizes, piece.magnitudes)
+    if first is None:
+        raise ValueError("There are no pieces to stream.")
+    dtype, stacked = first.features.dtype, np.concatenate(factors)
+    table = jnp.asarray(np.concatenate(stacked), dtype)
+    # A block's count sits on its first row.
+    stands_for = np.outer(np.concatenate(rows), np.eye(stacked.shape[1])[0]).ravel()
+    return Streamed(
+        *jnp.split(table, [first.features.shape[1]], axis=1),
+        first.system,  # pyright: ignore
+        allowed=first.allowed,
+        magnitudes=None if sizes is None else jnp.asarray(sizes),
+        stands_for=jnp.asarray(stands_for, table.real.dtype),
+    )
+
+
+def stream_ode(
+    x: Any,
+    step: float,
+    library: LibraryLike | None = None,
+    *,
+    derivative: FiniteDifference | SavitzkyGolay | None = None,
+    names: Any = None,
+    piece: int = 2**18,
+    mesh: Mesh | None = None,
+) -> Problem:
+    """`stream` for one long, evenly sampled run, such as a memory-mapped array.
+
+    It reads `piece` samples at a time, with enough overlap that every row is that of `ode`. Rows
+    whose differences touch a NaN are left out. `mesh` is as in `stream`.
+    """
+    method = derivative or FiniteDifference()
+    if not isinstance(method, FiniteDifference | SavitzkyGolay):
+        raise TypeError("Only FiniteDifference and SavitzkyGolay are local enough to stream.")
+    library, overlap = (
+        as_library(polynomial(2) if library is None else library),
+        2 * method.samples_needed(1),
+    )
+    names, length = (
+        stack_names([read_table(x[:2], "x")], names, "x", "x")[0],
+        min(len(x), piece + 2 * overlap),
+    )
+
+    exact = Fraction(float(step))  # static under jit, so that stencils are built in float64
+
+    def pieces() -> Iterator[Problem]:
+        for start in range(0, len(x), piece):
+            first = min(max(start - overlap, 0), len(x) - length)
+            table = read_table(x[first : first + length], "x")
+            own = np.array([start - first, start + piece - first])
+            values = stack_names([table], names, "x", "x")[1][0]
+            yield _piece(values.astype(table.dtype), own, exact, library, method, names)
+
+    return stream(pieces(), mesh=mesh)
+
+
+@compiled
+def _piece(x: Array, own: Array, step: Fraction, library: Any, method: Any, names: Any) -> Problem:
+    problem = ode(x, float(step), library, derivative=method, names=names)
+    rows = jnp.arange(len(x))
+    return problem.replace(weights=problem.row_weights * ((rows >= own[0]) & (rows < own[1])))

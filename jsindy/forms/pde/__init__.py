@@ -1,0 +1,1 @@
+"""Strong and weak rows of a field on a grid."""

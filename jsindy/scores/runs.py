@@ -1,0 +1,43 @@
+"""A model's free runs against a record."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jsindy._numerics.linalg import or_infinite, squared
+from jsindy._numerics.tracing import namespace
+from jsindy.core.model import Model
+from jsindy.data import Record
+from jsindy.derivatives.regularised import Smoothing
+from jsindy.simulation.runs import simulate
+
+
+def run_error(
+    model: Model, x: Any, t: Any = 1.0, *, u: Any = None, **options: Any
+) -> Float[Array, "*batch"]:
+    """The error of free runs from the first sample of each run in `x`, and from each gap's end.
+
+    It is the root mean square over all samples and states, in units of each state's standard
+    deviation. At a higher order the starting derivatives are estimated. `options` go to `simulate`.
+    """
+    return record_run_error(model, model.system.read(x, t, u), **options)
+
+
+def record_run_error(model: Model, record: Record, pooled: bool = False, **options: Any) -> Array:
+    """`run_error` on a record. `pooled` measures all states against their joint size instead."""
+    order = model.system.order
+    segments = record.at_least(2 if order == 1 else order + 3, "a run").segments
+    xp = namespace(segments)
+    samples = xp.concatenate([part.x for part in segments])
+    size = xp.sqrt(squared(samples).mean()) if pooled else samples.std(axis=0)
+    total = 0
+    for part in segments:
+        start = part.x[0]
+        if order > 1:
+            jet = Smoothing().jet(part.x[:1000], part.t[:1000], order - 1)
+            start = namespace(jet).concatenate([derivative[0] for derivative in jet])
+        run = simulate(model, start[None], part.t, u=part.u if record.inputs else None, **options)
+        errors = (run.states[..., 0, :, : len(model.names)] - part.x) / xp.where(size > 0, size, 1)
+        total += squared(errors).sum(axis=(-2, -1))
+    return or_infinite(jnp.sqrt(total / samples.size))

@@ -1,0 +1,284 @@
+"""One run of one model."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike
+
+from jsindy._numerics.tracing import concrete, hyperparameter
+from jsindy.core.model import Model
+from jsindy.core.status import Status
+from jsindy.library import Term, Terms
+
+BOUND = 1e6
+_PROBES = 2**14  # of an input function: as many as a run's default steps could resolve
+Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples or constants
+
+
+class Settings(eqx.Module):
+    rtol: Array
+    atol: Array | None
+    bound: Array
+    solver: Any
+    max_steps: int = eqx.field(static=True)
+    adjoint: Any
+    jumping: tuple[int, ...] = eqx.field(static=True)  # the equations that may use a jumping term
+
+
+class _Course(NamedTuple):
+    """What the integrator must know of one run."""
+
+    times: Array
+    stops: Array | None  # where a step must end
+    size: Array  # of each state
+    limit: Array
+    may_stick: tuple[int, ...]  # the states whose rates jump in any member
+    jumping: Array  # whether each state's does in this one
+    rough: bool  # whether any rate can jump, by a term or by an input
+
+
+def settings_for(
+    model: Model,
+    times: int,
+    solver: Any = None,
+    rtol: ArrayLike | None = None,
+    atol: ArrayLike | None = None,
+    bound: ArrayLike = BOUND,
+    max_steps: int | None = None,
+    adjoint: Any = None,
+) -> Settings:
+    """`simulate`'s options, with their defaults filled in."""
+    if rtol is None:
+        rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
+    jumping = _jumping_equations(model)
+    return Settings(
+        hyperparameter("rtol", rtol),
+        None if atol is None else hyperparameter("atol", atol),
+        hyperparameter("bound", bound, low=1),
+        solver,
+        # Error control spends some sixty steps on each jump.
+        max_steps or 16_384 * (4 if jumping else 1) + 16 * times,
+        adjoint,
+        jumping,
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _jumping_terms(terms: Terms) -> np.ndarray:
+    """Which terms hold an operation that can jump."""
+
+    def jumps(term: Term) -> bool:
+        program = jax.make_jaxpr(Terms(terms.variables, (term,)))(np.zeros(len(terms.variables)))
+        return bool(re.search(r"= (sign|floor|ceil|round|rem|lt|le|gt|ge)\b", str(program)))
+
+    factors = {factor for factor in terms.custom if jumps(Term.of([factor]))}
+    return np.array([not factors.isdisjoint(term.factors) for term in terms.members])
+
+
+def _jumping_equations(model: Model) -> tuple[int, ...]:
+    """Those in which some member uses such a term. Traced coefficients may use any."""
+    terms = _jumping_terms(model.system.terms)
+    if not terms.any():
+        return ()
+    known = concrete(model.coefficients)
+    table = np.asarray(model.coefficients) if known else np.ones(model.system.shape)
+    used = (np.abs(table[..., terms]) > 0).any(axis=-1).reshape(-1, len(model.names))
+    return tuple(np.flatnonzero(used.any(axis=0)).tolist())
+
+
+def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | None]:
+    if callable(inputs):
+        return inputs
+    if inputs is None or inputs.ndim == 1:
+        return lambda time: inputs
+    sign = jnp.where(times[-1] < times[0], -1, 1)
+    return lambda time: jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
+
+
+def vector_field(
+    model: Model, inputs: Inputs, times: Array
+) -> Callable[[Array, Array, Any], Array]:
+    """The model as a first-order system in the states and their lower derivatives."""
+    input_at, coefficients = _input_function(inputs, times), model.coefficients
+
+    def field(time: Array, state: Array, args: Any) -> Array:
+        u = input_at(time)
+        rates = model.system.terms.combine(
+            coefficients, state if u is None else jnp.concatenate([state, u])
+        )
+        return jnp.concatenate([state[len(coefficients) :], rates])
+
+    return field
+
+
+def _sizes(model: Model, start: Array) -> Array:
+    size = jnp.abs(lax.stop_gradient(start))
+    if model.magnitudes is not None:
+        return jnp.maximum(size, model.magnitudes[: len(start)].astype(size.dtype))
+    return jnp.where(size > 0, size, jnp.where(size.max() > 0, size.max(), 1))
+
+
+def advance(
+    model: Model,
+    start: Array,
+    times: Array,
+    inputs: Inputs,
+    settings: Settings,
+    real: Array | None = None,
+) -> tuple[Array, Array]:
+    """The states at the times, NaN from where the run stops, and its status.
+
+    Only the first `real` times count.
+    """
+    sound = jnp.isfinite(model.coefficients).all() & jnp.isfinite(start).all()
+    # A failed member runs as x' = 0, so that it costs its batch no steps.
+    model = model.replace(coefficients=jnp.where(sound, model.coefficients, 0))
+    start = jnp.where(sound, start, 0)
+    field, size = vector_field(model, inputs, times), _sizes(model, start)
+    limit = settings.bound.astype(size.dtype) * size
+    if model.magnitudes is None:
+        limit = jnp.maximum(limit.max(), settings.bound.astype(size.dtype))
+    if model.system.kind == "map":
+        states = lax.scan(lambda x, time: (field(time, x, None), x), start, times)[1]
+        out_of_steps = False
+    else:
+        # Only the highest derivatives' rates hold terms.
+        lower = len(start) - len(model.names)
+        jumping = (model.coefficients[:, _jumping_terms(model.system.terms)] != 0).any(axis=1)
+        course = _Course(
+            times,
+            _stops(inputs, times, len(times) if real is None else real),
+            size,
+            limit,
+            tuple(lower + equation for equation in settings.jumping),
+            jnp.pad(jumping, (lower, 0)),
+            bool(settings.jumping) or callable(inputs),
+        )
+        integrate = _integrate_complex if jnp.iscomplexobj(start) else _integrate
+        states, out_of_steps = integrate(field, start, course, settings)
+    inside = (jnp.abs(states) <= limit).all(axis=1)
+    inside = inside if real is None else inside | (jnp.arange(len(times)) >= real)
+    reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
+    stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
+    status = jnp.where(
+        sound, jnp.where(inside.all(), Status.OK.value, stop), Status.NOT_FINITE.value
+    )
+    return jnp.where(reached[:, None] & sound, states, jnp.nan), status.astype(jnp.int32)
+
+
+def _stops(inputs: Inputs, times: Array, real: Array | int) -> Array | None:
+    """The times at which a step must end, so that none passes over a pulse in the input.
+
+    They are the samples, or where a function turns. Between turns error control sees any change.
+    """
+    if not callable(inputs):
+        return times if inputs is not None and inputs.ndim == 2 else None
+    times, count = lax.stop_gradient(times), _PROBES + 4 * len(times)
+    parts = (count - 1) // jnp.maximum(real - 1, 1)
+    interval, part = jnp.divmod(jnp.arange(count), parts)
+    early, late = (times[jnp.minimum(interval + k, len(times) - 1)] for k in (0, 1))
+    probes = early + (late - early) * (part / parts).astype(times.dtype)
+    values = lax.stop_gradient(jax.vmap(inputs)(probes))
+    values = jnp.hstack([values.real, values.imag]) if jnp.iscomplexobj(values) else values
+    slopes = jnp.sign(jnp.diff(values, axis=0))
+    # Over a flat stretch the heading is that of the last slope.
+    latest = lax.cummax(jnp.where(slopes != 0, jnp.arange(count - 1)[:, None], 0))
+    turns = (jnp.take_along_axis(slopes, latest, axis=0)[:-1] * slopes[1:] < 0).any(axis=1)
+    return jnp.append(jnp.where(turns, probes[1:-1], times[-1]), times[-1])
+
+
+def _integrate_complex(
+    field: Callable[[Array, Array, Any], Array], start: Array, course: _Course, settings: Settings
+) -> tuple[Array, Array]:
+    """As real and then imaginary parts, since diffrax does not vouch for complex states."""
+
+    def parts(state: Array) -> Array:
+        return jnp.concatenate([state.real, state.imag])
+
+    def whole(parts: Array) -> Array:
+        return lax.complex(*jnp.split(parts, 2, axis=-1))
+
+    def twice(each: Array) -> Array:
+        return jnp.tile(each, 2) if each.size == len(start) else each
+
+    states, out_of_steps = _integrate(
+        lambda time, state, args: parts(field(time, whole(state), args)),
+        parts(start),
+        course._replace(
+            size=twice(course.size),
+            limit=twice(course.limit),
+            may_stick=(*course.may_stick, *(len(start) + i for i in course.may_stick)),
+            jumping=twice(course.jumping),
+        ),
+        dataclasses.replace(settings, atol=None if settings.atol is None else twice(settings.atol)),
+    )
+    return whole(states), out_of_steps
+
+
+def is_implicit(solver: Any) -> bool:
+    return hasattr(solver, "root_finder")
+
+
+def _above_round_off(solver: Any, rtol: Array, atol: Array) -> Any:
+    """An implicit solver whose Newton iteration can converge in this precision.
+
+    By default that iteration aims at a hundredth of the run's tolerance, which in float32 is under
+    the round-off, so that most steps fail. Tolerances that the user gave it are kept.
+    """
+    finder = solver.root_finder
+    if eqx.is_array_like(finder.rtol):
+        return solver
+    looser = jnp.maximum(1, 1000 * jnp.finfo(rtol.dtype).eps / jnp.where(rtol > 0, rtol, 1))
+    finder = dataclasses.replace(finder, rtol=looser * rtol, atol=looser * atol)
+    return eqx.tree_at(lambda whole: whole.root_finder, solver, finder)
+
+
+def _integrate(
+    field: Callable[[Array, Array, Any], Array], start: Array, course: _Course, settings: Settings
+) -> tuple[Array, Array]:
+    import diffrax  # It takes most of a second, which a fit should not pay.
+
+    from jsindy.simulation.jumps import AcrossJumps, sticking
+    from jsindy.simulation.stepping import Tsit5
+
+    times, size, limit = course.times, course.size, course.limit
+    rtol, span = settings.rtol.astype(size.dtype), times[-1] - times[0]
+    atol = rtol * size / 100 if settings.atol is None else settings.atol.astype(size.dtype)
+    controller = diffrax.PIDController(rtol, atol)
+    if course.may_stick:
+        field = sticking(
+            field, course.may_stick, lambda y: atol + rtol * jnp.abs(y), size, jnp.sign(span)
+        )
+    if course.rough:
+        # Half of the steps can slide for the whole span. An eighth is kept for the stops.
+        least = course.jumping.any() * 2 * jnp.abs(span) / settings.max_steps
+        budget = 0.875 * settings.max_steps
+        controller = AcrossJumps(controller, size, course.jumping, least, budget)  # pyright: ignore
+    if course.stops is not None:
+        controller = diffrax.ClipStepSizeController(controller, step_ts=course.stops)
+    solver = settings.solver or (diffrax.Tsit5() if jax.default_backend() == "cpu" else Tsit5())
+    if is_implicit(solver):
+        solver = _above_round_off(solver, rtol, atol)
+    solution = diffrax.diffeqsolve(
+        diffrax.ODETerm(field),  # pyright: ignore
+        solver,
+        times[0],
+        times[-1],
+        None,
+        start,
+        saveat=diffrax.SaveAt(ts=times),
+        stepsize_controller=controller,
+        event=diffrax.Event(lambda t, y, args, **_: ~(jnp.abs(y) <= limit).all()),
+        max_steps=settings.max_steps,
+        adjoint=settings.adjoint or diffrax.RecursiveCheckpointAdjoint(),
+        throw=False,
+    )
+    return jnp.asarray(solution.ys), solution.result == diffrax.RESULTS.max_steps_reached
