@@ -116,7 +116,8 @@ class _Limited(Library):
     def expand(self, variables: Variables) -> Iterable[Term]:
         if unknown := [name for name in self.variables if name not in variables]:
             raise ValueError(f"The library is on {unknown}, but the variables are {variables}.")
-        return self.library.expand(self.variables)
+        # A PDE's variables know which derivative they are, and the user's plain names do not.
+        return self.library.expand(tuple(variables[variables.index(x)] for x in self.variables))
 
 
 @functools.lru_cache(maxsize=256)
