@@ -1,13 +1,13 @@
 """How a batch runs: in chunks, in turn, over devices, or down one branch."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, PyTree
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ def spread_over(mesh: Mesh) -> NamedSharding:
 
 
 def chunked_map(
-    function: Callable[[Any], T], items: Any, chunk: int, mesh: Mesh | None = None
+    function: Callable[[PyTree], T], items: PyTree, chunk: int, mesh: Mesh | None = None
 ) -> T:
     """`vmap` over the leading axis, at most `chunk` items at a time.
 
@@ -79,7 +79,7 @@ def in_turn(function: Callable[..., T]) -> Callable[..., T]:
     each = custom_vmap(jax.jit(function))  # traced once, however often the rule calls it
 
     @each.def_vmap
-    def _(size: int, batched: Any, *args: Any) -> tuple[T, Any]:
+    def _(size: int, batched: PyTree, *args: PyTree) -> tuple[T, PyTree]:
         def item(i: Array) -> T:
             return each(*jax.tree.map(lambda a, on: a[i] if on else a, list(args), batched))
 

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 from jax.extend.core import get_opaque_trace_state
+from jaxtyping import Array, PyTree
 
 P = ParamSpec("P")
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -31,7 +33,7 @@ with jax.ensure_compile_time_eval():
 
 
 @functools.cache
-def _quick_compile() -> dict[str, Any]:
+def _quick_compile() -> dict[str, int]:
     """Options that shorten XLA's compile time on a CPU: each one that this version has."""
 
     def known(name: str, value: Any) -> bool:
@@ -50,7 +52,7 @@ def _quick_compile() -> dict[str, Any]:
 def compiled(function: Callable[..., T]) -> Callable[..., T]:
     """`jit` at full precision. Arrays, NumPy's too, and floats are traced. All else is static."""
 
-    def run(structure: Any, fixed: tuple[Any, ...], arrays: list[Any]) -> T:
+    def run(structure: PyTree, fixed: tuple[object, ...], arrays: list[object]) -> T:
         leaves = [
             leaf if array is None else array for leaf, array in zip(fixed, arrays, strict=True)
         ]
@@ -65,7 +67,7 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
         return jax.jit(run, static_argnums=(0, 1), compiler_options=options)
 
     @functools.wraps(function)
-    def wrapped(*args: Any, **kwargs: Any) -> T:
+    def wrapped(*args: object, **kwargs: object) -> T:
         leaves, structure = jax.tree.flatten((args, kwargs))
         fixed = tuple(None if isinstance(leaf, _TRACED) else leaf for leaf in leaves)
         arrays = [leaf if isinstance(leaf, _TRACED) else None for leaf in leaves]
@@ -74,16 +76,16 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
     return wrapped
 
 
-def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T:
+def unless_differentiated(known: T, function: Callable[..., T], *args: PyTree) -> T:
     """`known`, which a loop found to be `function(*args)`, with that function's derivative."""
 
     @jax.custom_jvp
-    def shortcut(known: T, args: Any) -> T:
+    def shortcut(known: T, args: PyTree) -> T:
         return known
 
     @shortcut.defjvp
     @precise
-    def _(primals: Any, tangents: Any) -> tuple[T, T]:
+    def _(primals: PyTree, tangents: PyTree) -> tuple[T, T]:
         value, slope = jax.jvp(function, primals[1], tangents[1])
         # Under `vmap` JAX needs each leaf batched as in `known`, even one that is a constant here.
         return jax.tree.map(functools.partial(jnp.where, True), value, primals[0]), slope
@@ -91,9 +93,7 @@ def unless_differentiated(known: T, function: Callable[..., T], *args: Any) -> T
     return shortcut(known, args)
 
 
-def repeat(
-    step: Callable[[Any], tuple[Any, T]], going: Callable[[Any], Any], state: Any
-) -> tuple[T, Any]:
+def repeat(step: Callable[[S], tuple[S, T]], going: Callable[[S], Array], state: S) -> tuple[T, S]:
     """Run `state, result = step(state)` while `going(state)`.
 
     Returns the last result, and the state that gave it. `step` is traced and compiled once.

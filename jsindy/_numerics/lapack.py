@@ -7,14 +7,13 @@ handed over, so there the work is cut into pieces of that size. jaxlib 0.11 need
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jaxlib.version
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jsindy._numerics.batching import chunked_map
 from jsindy._numerics.compilation import precise
@@ -23,14 +22,14 @@ _INLINE_WORK = 200_000
 _AFFECTED = jaxlib.version.__version_info__ < (0, 11)
 
 
-def _in_pieces(function: Callable[..., Any], weight: int = 1) -> Callable[..., Any]:
+def _in_pieces(function: Callable[..., PyTree], weight: int = 1) -> Callable[..., PyTree]:
     """`function` of matrices, as it is but for how `vmap` runs it.
 
     `weight` bounds jaxlib's estimate of its work, over rows × columns × the smaller of them.
     """
 
     @custom_vmap
-    def stacked(*stacks: Array) -> Any:
+    def stacked(*stacks: Array) -> PyTree:
         _, rows, columns = stacks[-1].shape
         work = weight * rows * columns * min(stacks[0].shape[1:])
         work *= 3 if jnp.iscomplexobj(stacks[0]) else 1
@@ -39,7 +38,7 @@ def _in_pieces(function: Callable[..., Any], weight: int = 1) -> Callable[..., A
         return chunked_map(lambda each: function(*each), stacks, max(1, _INLINE_WORK // work))
 
     @stacked.def_vmap
-    def _(size: int, batched: list[bool], *stacks: Array) -> tuple[Any, Any]:
+    def _(size: int, batched: list[bool], *stacks: Array) -> tuple[PyTree, PyTree]:
         whole = [
             jnp.broadcast_to(s, (size, *s.shape[-3:])).reshape(-1, *s.shape[-2:]) for s in stacks
         ]
@@ -47,7 +46,7 @@ def _in_pieces(function: Callable[..., Any], weight: int = 1) -> Callable[..., A
         return result, jax.tree.map(lambda _: True, result)
 
     @jax.custom_jvp
-    def safe(*matrices: Array) -> Any:
+    def safe(*matrices: Array) -> PyTree:
         return jax.tree.map(lambda leaf: leaf[0], stacked(*(matrix[None] for matrix in matrices)))
 
     safe.defjvp(precise(functools.partial(jax.jvp, function)))

@@ -1,12 +1,13 @@
 """Triangular factors and masked least squares, safe in float32 and at any rank."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Inexact
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Inexact, PyTree
 
 from jsindy._numerics import lapack
 from jsindy._numerics.batching import batch_max
@@ -35,7 +36,7 @@ def column_norms(a: Inexact[Array, "m n"]) -> Float[Array, " n"]:
     return peak * jnp.sqrt(jnp.where(total == 0, 1, total))
 
 
-def rank_tolerance(dtype: Any) -> float:
+def rank_tolerance(dtype: DTypeLike) -> float:
     """A unit column nearer than this to the span of others is taken to lie in it."""
     return float(jnp.finfo(dtype).eps) * (16 if jnp.finfo(dtype).bits <= 32 else 1024)
 
@@ -121,7 +122,7 @@ def masked_lstsq(
 
 @masked_lstsq.defjvp
 @precise
-def _masked_lstsq_jvp(sparse: bool, primals: Any, tangents: Any) -> tuple[Fit, Fit]:
+def _masked_lstsq_jvp(sparse: bool, primals: PyTree, tangents: PyTree) -> tuple[Fit, Fit]:
     kept = masked_lstsq(*lax.stop_gradient(primals), sparse).kept
 
     def on_kept(a: Array, b: Array, tilt: Array | None) -> Fit:

@@ -3,9 +3,8 @@
 Arrays are filled and cut on the host, where a new shape compiles nothing. What users see is cut.
 """
 
-from typing import Any
-
 import numpy as np
+from jaxtyping import PyTree
 
 from jsindy._numerics.tracing import HostArray, concrete, namespace, on_host
 
@@ -16,14 +15,14 @@ _LENGTHS = np.unique(
 _MOST_WORK = 2e8  # multiplications: past this, the filling can cost more than compiling does
 
 
-def padded_length(count: int, work_each: float, *arrays: Any) -> int | None:
+def padded_length(count: int, work_each: float, *arrays: PyTree) -> int | None:
     """At most 28% more than `count`; None for traced arrays, and for too much work."""
     if count * max(work_each, 10) > _MOST_WORK or not concrete(arrays):
         return None
     return int(_LENGTHS[np.searchsorted(_LENGTHS, count)])
 
 
-def fill(array: HostArray, length: int, axis: int = 0, *, repeat: bool = False) -> Any:
+def fill(array: HostArray, length: int, axis: int = 0, *, repeat: bool = False) -> HostArray:
     """Lengthen an array with zeros, or with repeats of its last entry. None stays None."""
     if array is None:
         return None
@@ -33,7 +32,7 @@ def fill(array: HostArray, length: int, axis: int = 0, *, repeat: bool = False) 
     return xp.concatenate([array, tail], axis)
 
 
-def cut(array: HostArray, length: int, axis: int = 0) -> Any:
+def cut(array: HostArray, length: int, axis: int = 0) -> HostArray:
     """The first `length` entries of a JAX array. None stays None."""
     if array is None or array.shape[axis] == length:
         return array

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import equinox as eqx
 
@@ -19,17 +19,17 @@ class Data(Module):
     """A module that small calls build often, and so without equinox's checks."""
 
     @classmethod
-    def unchecked(cls, **fields: Any) -> Self:
+    def unchecked(cls, **fields: object) -> Self:
         self = object.__new__(cls)
         vars(self).update(_defaults(cls), **fields)
         return self
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some attributes changed."""
         return replaced(self, changes)
 
 
-def replaced(module: M, changes: dict[str, Any]) -> M:
+def replaced(module: M, changes: dict[str, object]) -> M:
     """`dataclasses.replace`, without equinox's checks."""
     if unknown := changes.keys() - vars(module).keys():
         raise TypeError(f"{type(module).__name__} has no attribute {unknown.pop()!r}.")
@@ -39,6 +39,6 @@ def replaced(module: M, changes: dict[str, Any]) -> M:
 
 
 @functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
+def _defaults(kind: type) -> dict[str, object]:
     fields = dataclasses.fields(kind)
     return {f.name: f.default for f in fields if f.default is not dataclasses.MISSING}

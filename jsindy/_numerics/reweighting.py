@@ -5,14 +5,14 @@ the identity, so its Cholesky factor is safe even in float32. Its entries are li
 weights, so under `vmap` all members' are one product of the weights with Q's column pairs.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import sequential_vmap
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, Float, Inexact, PyTree
 
 from jsindy._numerics import lapack
 from jsindy._numerics.batching import batch_max
@@ -117,5 +117,5 @@ def member_factor(shared: Shared, weights: Float[Array, " rows"]) -> Inexact[Arr
 
 @member_factor.defjvp
 @precise
-def _member_factor_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _member_factor_jvp(primals: PyTree, tangents: PyTree) -> tuple[Array, Array]:
     return jax.jvp(_direct, (primals[0].table, primals[1]), (tangents[0].table, tangents[1]))

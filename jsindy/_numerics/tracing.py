@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 P = ParamSpec("P")
 
@@ -16,7 +16,7 @@ P = ParamSpec("P")
 HostArray = Any
 
 
-def concrete(*trees: Any) -> bool:
+def concrete(*trees: PyTree) -> bool:
     """Whether the values are known, so that they can be checked."""
     return not any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(trees))))
 
@@ -32,12 +32,12 @@ def unless_traced(check: Callable[P, None]) -> Callable[P, None]:
     return wrapped
 
 
-def namespace(*trees: Any) -> Any:
+def namespace(*trees: PyTree) -> Any:
     """NumPy for known values, since it has float64 and compiles nothing; else `jax.numpy`."""
     return np if concrete(*trees) else jnp
 
 
-def users_function(what: str, function: Callable[..., Any], *args: Any) -> HostArray:
+def users_function(what: str, function: Callable[..., object], *args: object) -> HostArray:
     """Call it, and say how to mend it if it cannot be traced."""
     try:
         value = function(*args)
@@ -49,7 +49,7 @@ def users_function(what: str, function: Callable[..., Any], *args: Any) -> HostA
     return namespace(value).asarray(value)
 
 
-def hyperparameter(name: str, value: Any, low: float = 0.0, high: float = np.inf) -> Array:
+def hyperparameter(name: str, value: object, low: float = 0.0, high: float = np.inf) -> Array:
     """`value` as an array, so that a new one never recompiles. A known one must be in range."""
     array = namespace(value).asarray(value, dtype=float)
     if concrete(array) and not np.all((array >= low) & (array <= high)):
@@ -57,7 +57,7 @@ def hyperparameter(name: str, value: Any, low: float = 0.0, high: float = np.inf
     return array
 
 
-def unless_zero(name: str, value: Any) -> Array | None:
+def unless_zero(name: str, value: object) -> Array | None:
     """A penalty's weight, or None where it is known to be zero and its work can be skipped."""
     weight = hyperparameter(name, value)
     return None if concrete(weight) and not weight.any() else weight

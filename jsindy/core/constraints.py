@@ -56,6 +56,15 @@ def constrain(
         equalities: Pairs of weights in that form and the total that they give:
             `({"x": {"x": 1, "y": 1}}, 0)` makes two coefficients of x' opposite.
         conserve: States whose sum never changes, or `{state: weight}` for a weighted sum.
+
+    Returns:
+        The problem, with these constraints added to any that it has.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> known = js.constrain(js.ode(np.exp(-t), t), fix={"x0": {"1": 0}}, forbid=["x0^2"])
+        >>> print(js.fit(known, js.LeastSquares()))
+        x0' = -1.000 x0
     """
     system, old = problem.system, problem.system.prior
 
@@ -84,7 +93,7 @@ def constrain(
             "contradict each other."
         )
     problem = problem.replace(system=dataclasses.replace(system, prior=prior))
-    return problem if allowed.all() else problem.restrict(allowed)  # pyright: ignore
+    return problem if allowed.all() else problem.restrict(allowed)
 
 
 def _conserved(

@@ -1,11 +1,12 @@
 """What a solver sees: a problem's rows, reduced to a small triangular factor."""
 
-from typing import Any, Self
+from typing import Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jsindy._numerics.linalg import column_norms, squared
@@ -122,7 +123,7 @@ def reduce(problem: Problem, factor: Array, rows: Array, offered: Array | None =
         targets = targets.T.reshape(-1, 1)
         rows = rows * shape[0]
 
-    def laid_out(table: ArrayLike, dtype: Any) -> Array:
+    def laid_out(table: ArrayLike, dtype: DTypeLike) -> Array:
         return lay_out(jnp.broadcast_to(jnp.asarray(table, dtype), shape), targets, places)
 
     allowed = jnp.ones((1, shape[1]), bool)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from types import EllipsisType
+from typing import Generic, Self, TypeVar, cast
 
 import equinox as eqx
 import jax
@@ -18,12 +19,15 @@ from jsindy.core.kernels import kernel
 from jsindy.core.status import usable
 from jsindy.core.system import System, primed
 from jsindy.data import named_columns
+from jsindy.data.types import TableLike
 from jsindy.library import Library, LibraryLike, as_library
 from jsindy.library.base import Listed
 
+R = TypeVar("R")
 
-class Model(eqx.Module):
-    """Equations with their coefficients. An ensemble or a sweep is a `Model` with leading axes.
+
+class Model(eqx.Module, Generic[R]):
+    """Equations x' = Ξ Θ(x, u). An ensemble or a sweep is a `Model` with leading axes.
 
     Attributes:
         coefficients: In the user's units; NaN where the fit failed.
@@ -33,7 +37,12 @@ class Model(eqx.Module):
         rows: How many rows the fit used.
         offered: In an ensemble, the terms that each member was allowed.
         magnitudes: The typical size of each variable, which sets a simulation's tolerances.
-        report: What `discover` found out about the data and the terms.
+        report: What `discover` and its like found out about the data and the terms; else None.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": 2, "x^2": -1}}, js.library.polynomial(2))
+        >>> print(model, model.predict([3.0]))
+        x' = 2.000 x - 1.000 x^2 [-3.]
     """
 
     coefficients: Inexact[Array, "*batch equations terms"]
@@ -43,12 +52,12 @@ class Model(eqx.Module):
     rows: Int[Array, "*batch"] | None = None
     offered: Bool[Array, "*batch equations terms"] | None = None
     magnitudes: Float[Array, "*batch variables"] | None = None
-    report: Any = None
+    report: R = cast(R, None)
 
     @classmethod
     def from_equations(
         cls,
-        equations: Mapping[str, Mapping[str, Any]],
+        equations: Mapping[str, Mapping[str, ArrayLike]],
         library: LibraryLike,
         *,
         inputs: Sequence[str] = (),
@@ -59,15 +68,12 @@ class Model(eqx.Module):
         states = tuple(equations)
         terms = as_library(library).bind((*primed(states, order), *inputs))
         system = System(terms, states, tuple(inputs), "map" if discrete else "ode", order)
-        table = [[0.0] * len(terms) for _ in states]
+        table: list[list[ArrayLike]] = [[0.0] * len(terms) for _ in states]
         for row, equation in zip(table, equations.values(), strict=True):
             for term, value in equation.items():
                 row[system.term(term)] = value
-        return cls(
-            jnp.array(table, jnp.result_type(float, jnp.array(table))),
-            jnp.zeros((), jnp.int32),
-            system,
-        )
+        coefficients = jnp.array(table, jnp.result_type(float, jnp.array(table)))
+        return cls(coefficients, jnp.zeros((), jnp.int32), system)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -110,25 +116,23 @@ class Model(eqx.Module):
         """One coefficient by name, such as `model.coefficient("y", "x z")`."""
         return self.coefficients[..., self.system.equation(equation), self.system.term(term)]
 
-    def predict(self, x: ArrayLike, u: ArrayLike | None = None) -> Array:
+    def predict(self, x: TableLike, u: TableLike | None = None) -> Array:
         """The right-hand sides, as (*batch, *samples, equations).
 
         `x` is one sample or many. At a higher order it holds the states, then their derivatives.
         """
-        system = self.system
+        system, variables = self.system, self.system.terms.variables
         system.check_inputs(u)
-        x = named_columns(
-            x, system.terms.variables[: len(system.terms.variables) - len(system.inputs)]
-        )
+        x = named_columns(x, variables[: len(variables) - len(system.inputs)])
         return _predict(self, x, None if u is None else named_columns(u, system.inputs))
 
     __call__ = predict
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some attributes changed, such as `coefficients=`."""
         return replaced(self, changes)
 
-    def __getitem__(self, index: Any) -> Self:
+    def __getitem__(self, index: ArrayLike | slice | Sequence[object] | EllipsisType) -> Self:
         """Members, by NumPy's rules over the leading axes."""
         places = np.arange(np.prod(self.shape, dtype=int)).reshape(self.shape)
         picks = namespace(index).asarray(places)[index]

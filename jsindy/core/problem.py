@@ -35,7 +35,7 @@ class Pricing(Data):
 
 
 class Problem(Data):
-    """Rows for `features @ coefficients.T ≈ targets`, and what they mean.
+    """Rows of the regression Y ≈ Θ Ξᵀ, with features Θ, targets Y and coefficients Ξ.
 
     Where rows couple the equations, as after whitening, there is one target, and a column for
     each term of each equation.
@@ -51,6 +51,14 @@ class Problem(Data):
         magnitudes: The typical size of each of the library's variables.
         differenced: Whether the targets are differences, and so have truncation error.
         pricing: What `whiten` has added.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem = js.ode(np.exp(-t), t)
+        >>> problem.terms, problem.features.shape
+        (('1', 'x0', 'x0^2'), (100, 3))
+        >>> print(js.fit(problem.replace(weights=1.0 * (t < 1)), js.STLSQ(0.1)).rows)
+        50
     """
 
     features: Inexact[Array, "rows columns"]

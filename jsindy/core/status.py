@@ -1,16 +1,23 @@
 """Failure as data: every fit and every simulated run carries one of these codes."""
 
 import enum
-from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int
+
+from jsindy._numerics.tracing import HostArray
 
 
 class Status(enum.IntEnum):
     """How a fit or a run ended. A larger code is worse.
 
     Below `NOT_FINITE` the result stands. From there on its numbers are NaN.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> path = js.sweep(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 10])
+        >>> [js.Status(code).name for code in path.status.tolist()]
+        ['OK', 'EMPTY_EQUATION']
     """
 
     OK = 0
@@ -25,7 +32,7 @@ class Status(enum.IntEnum):
     TOO_MANY_STEPS = 9
 
 
-def usable(status: Any) -> Bool[Array, "..."]:
+def usable(status: HostArray) -> Bool[Array, "..."]:
     """Whether the result stands."""
     return status < int(Status.NOT_FINITE)
 

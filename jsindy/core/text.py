@@ -1,14 +1,14 @@
 """Numbers, equations and tables as plain text."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray
 from jsindy.core.system import System
 
 
-def number(value: Any, digits: int = 4) -> str:
+def number(value: HostArray, digits: int = 4) -> str:
     """To `digits` significant figures, trailing zeros included."""
     if np.iscomplexobj(value):
         sign = "-" if value.imag < 0 else "+"

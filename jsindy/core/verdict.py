@@ -3,11 +3,11 @@
 `estimation.trials` makes the runs. Errors are root mean squares, as shares of a state's spread.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Inexact, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jsindy._numerics.pytrees import Data
 from jsindy.core.status import Status, flag
@@ -43,6 +43,12 @@ class Verdict(Data):
         rounding: The floating-point resolution of each state, as a share of its spread.
         pinned: How many samples of each state are stuck at `rail`, if that is unusually many.
         rail: That state's largest or smallest value.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> verdict = js.discover(np.exp(-t), t).report.verdict
+        >>> print(verdict.error < verdict.allowed)
+        [ True]
     """
 
     error: Float[Array, " states"]
@@ -58,16 +64,16 @@ class Verdict(Data):
     rail: Float[Array, " states"] | None = None
 
     @classmethod
-    def of(cls, total: Array, noise: Array, count: Any) -> Self:
+    def of(cls, total: Array, noise: Array, count: ArrayLike) -> Self:
         """From the mean square of `count` independent errors, and the part of it that is noise."""
         noise = jnp.clip(noise, 0, total)
         chance = _CHANCE * noise / jnp.sqrt(jnp.asarray(count, noise.dtype))
         return cls(jnp.sqrt(jnp.maximum(total - noise - chance, 0)), jnp.sqrt(noise))
 
     @property
-    def recurs(self) -> Bool[Array, ""]:
+    def recurs(self) -> Bool[Array, ""] | bool:
         """Whether the error is in good part a function of the state, as a missing term makes it."""
-        return (0 if self.recurring is None else self.recurring) > _RECURRING  # pyright: ignore
+        return self.recurring is not None and self.recurring > _RECURRING
 
     @property
     def allowed(self) -> Float[Array, " states"]:

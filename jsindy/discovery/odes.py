@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from jsindy.core.kernels import kernel
 from jsindy.core.model import Model
 from jsindy.core.problem import Problem
 from jsindy.data import Record, read_record
+from jsindy.data.types import RunsLike, TableLike, TimesLike
 from jsindy.discovery.report import Report
 from jsindy.estimation.judgement import judge
 from jsindy.estimation.rounds import estimate
@@ -32,7 +33,15 @@ _MOST_DEGREE, _MOST_TERMS = 3, 1000
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """The choices that fix `discover`'s shapes, made once on concrete data by `plan`."""
+    """The choices that fix `discover`'s shapes, made once on concrete data by `plan`.
+
+    `cell` is the number of samples between the test functions' knots.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> js.plan(np.exp(-t), t).library == js.library.polynomial(1)
+        True
+    """
 
     library: Library
     cell: int
@@ -41,22 +50,23 @@ class Plan:
 
 
 def discover(
-    x: Any,
-    t: Any = None,
+    x: RunsLike,
+    t: TimesLike | None = None,
     library: LibraryLike | None = None,
     *,
-    u: Any = None,
-    parameters: Mapping[str, Any] | None = None,
+    u: RunsLike | None = None,
+    parameters: TableLike | None = None,
     order: int = 1,
     discrete: bool = False,
     names: Sequence[str] | None = None,
     input_names: Sequence[str] | None = None,
     plan: Plan | None = None,
-) -> Model:
+) -> Model[Report]:
     """Find the equations behind noisy samples, with nothing to tune.
 
-    The model has standard errors, and a `report` on the noise, the evidence and the closest
-    rivals. Its terms do not depend on the units of the states or of time.
+    It minimises rᴴC⁻¹r plus a price for each term, where r is the residual of the weak form, and C
+    its covariance under the noise, which is estimated too. The terms do not depend on the units of
+    the states or of time.
 
     Args:
         x: (time, state), or a list of such arrays or DataFrames, one a run.
@@ -71,42 +81,58 @@ def discover(
         input_names: The inputs' names; by default a DataFrame's, or u0, u1 and so on.
         plan: From `js.plan`. It sets `library`, `order` and `discrete`, and lets the data be
             traced by `jit` and `vmap`.
+
+    Returns:
+        The model, with its standard errors, its status and its `Report`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.discover(2 / (1 + np.exp(-4 * t + 4)), t, names=["n"]))
+        n' = 4.000 n - 2.000 n^2
     """
     data = {"u": u, "parameters": parameters, "names": names, "input_names": input_names}
-    if plan is None:
-        problem, model, _ = _discover(x, t, library, order, discrete, None, data)
-    elif library is not None or order not in (1, plan.order) or discrete > plan.discrete:
-        raise ValueError("A plan sets library, order and discrete. Give those to `js.plan`.")
-    else:
-        problem, model, _ = _discover(
-            x, t, plan.library, plan.order, plan.discrete, plan.cell, data
-        )
+    choices = library, order, discrete, None
+    if plan is not None:
+        if library is not None or order not in (1, plan.order) or discrete > plan.discrete:
+            raise ValueError("A plan sets library, order and discrete. Give those to `js.plan`.")
+        choices = plan.library, plan.order, plan.discrete, plan.cell
+    problem, model, _ = _discover(x, t, *choices, data)
     announce(problem, model, verdict=model.report.verdict)
     return model
 
 
 def plan(
-    x: Any,
-    t: Any = None,
+    x: RunsLike,
+    t: TimesLike | None = None,
     library: LibraryLike | None = None,
     *,
     order: int = 1,
     discrete: bool = False,
     **data: Any,
 ) -> Plan:
-    """The library and test functions that `discover` chooses for this record, given the same."""
+    """The library and test functions that `discover` chooses for this record, given the same.
+
+    Returns:
+        What `discover` takes as `plan=`, to run under `jit` and `vmap`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> plan = js.plan(np.exp(-t), t)
+        >>> print(jax.jit(lambda x: js.discover(x, t, plan=plan))(np.exp(-2 * t)))
+        x0' = -2.000 x0
+    """
     problem, _, library = _discover(x, t, library, order, discrete, None, data)
     return Plan(library, problem.observations.cell, order, discrete)
 
 
 def _discover(
-    x: Any,
-    t: Any,
+    x: RunsLike,
+    t: TimesLike | None,
     library: LibraryLike | None,
     order: int,
     discrete: bool,
     cell: int | None,
-    data: Any,
+    data: dict[str, Any],
 ) -> tuple[WeakProblem, Model, Library]:
     if discrete and order != 1:
         raise ValueError("A map has order 1. Add delayed copies of the states as further columns.")
@@ -122,12 +148,8 @@ def _discover(
     check_counts(problem, BestSubset())
     model = _reported(problem, record)
     if library is None and concrete(model):
-        used = np.ravel((np.abs(np.asarray(model.coefficients)) > 0).any(axis=0))
-        degree = max(
-            len(term.factors) * bool(on)
-            for term, on in zip(system.terms.members, used, strict=True)
-        )
-        chosen = polynomial(max(degree, 1))
+        used = np.flatnonzero((np.abs(np.asarray(model.coefficients)) > 0).any(axis=0))
+        chosen = polynomial(max([1, *(len(system.terms.members[j].factors) for j in used)]))
         model = _shortened(model, chosen)
     return problem, model, chosen
 

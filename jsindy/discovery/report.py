@@ -27,6 +27,11 @@ class Report(eqx.Module):
         outliers: Which of those values were set aside.
         refuted: Only in a file of format 1: whether a model that fits better was refused.
         verdict: How well the model's runs follow the record; None in a file of format 1.
+
+    Examples:
+        >>> x, t, _ = js.datasets.lorenz(noise=0.1)
+        >>> print(np.round(js.discover(x, t).report.noise / x.std(axis=0), 1))
+        [0.1 0.1 0.1]
     """
 
     noise: Float[Array, " states"]

@@ -106,7 +106,7 @@ def estimate_field(problem: Problem, field: FieldSamples) -> FieldEstimate:
     plain = problem.table.reshape(plain_probes.shape[1:])
     table, probes = along(modes, plain), along(modes, plain_probes, 1)
 
-    def step(state: tuple[Array, Array, Array, Array]) -> tuple[tuple[Array, ...], FieldEstimate]:
+    def step(state: tuple[Array, ...]) -> tuple[tuple[Array, ...], FieldEstimate]:
         coefficients, variance, rounds, _ = state
         selecting = rounds >= _DENSE_ROUNDS
         white = _whitened(problem, table, probes, coefficients, selecting)

@@ -13,9 +13,10 @@ from jsindy.core.problem import Problem
 from jsindy.core.verdict import Verdict
 from jsindy.data import Record, working_dtype
 from jsindy.estimation.rounds import Estimate, estimate
+from jsindy.estimation.trials.course import spread_of
 from jsindy.estimation.trials.rivals import Rivals, changes, rivals
 from jsindy.estimation.trials.rows import try_rows
-from jsindy.estimation.trials.runs import Trial, spread_of, try_runs
+from jsindy.estimation.trials.runs import Trial, try_runs
 from jsindy.forms.observations import Observations
 from jsindy.forms.weak import long_enough, weak_problem
 

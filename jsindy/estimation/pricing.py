@@ -1,6 +1,6 @@
 """What a term must explain to be kept: more than noise would, and more than model error would."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from jsindy._numerics import lapack
 from jsindy._numerics.linalg import column_norms, rank_tolerance, squared
 from jsindy._numerics.tall_qr import factor
+from jsindy._numerics.tracing import HostArray
 from jsindy.core.factor import Reduced, reduce
 from jsindy.core.kernels import kernel
 from jsindy.core.problem import Problem
@@ -31,7 +32,7 @@ class Excess(NamedTuple):
     model_error: Float[Array, " equations"]  # the part of the squared residual that is systematic
 
 
-def settled(new: Array, old: Array, errors: Any) -> Array:
+def settled(new: Array, old: Array, errors: HostArray) -> Array:
     """Whether a round moved no coefficient by more than a fifth of its standard error."""
     return (jnp.abs(new - old) <= 0.2 * errors + 1e-5 * jnp.abs(new)).all()
 

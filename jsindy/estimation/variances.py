@@ -54,10 +54,8 @@ def update(
     """
     rows = observed.rows.astype(spare.dtype)
     sums = jnp.stack([squared(push).sum(axis=0), squared(pull).sum(axis=0)])
-    by_noise, by_process = (
-        sums[..., 1 : PROBES + 1].mean(axis=2),
-        sums[..., PROBES + 1 :].mean(axis=2),
-    )
+    by_noise = sums[..., 1 : PROBES + 1].mean(axis=2)
+    by_process = sums[..., PROBES + 1 :].mean(axis=2)
     expected = by_noise + old.process * by_process
     seen, noise, process = (
         part / expected for part in (sums[..., 0] / spare, by_noise, by_process)

@@ -17,13 +17,24 @@ from jsindy.forms.weak import WeakProblem
 
 
 def whiten(problem: Problem) -> Problem:
-    """The problem with its noise accounted for. `fit` and `ensemble` do this given no solver.
+    """The problem with its noise accounted for: C^(−½) times its rows, whose covariance is C.
+
+    `fit` and `ensemble` do this given no solver.
 
     Weak rows become independent rows of variance 1, in one regression for all equations, around
     the states and coefficients that `discover` would find. So do the samples behind `discrete`,
     and behind `ode` and `pde` with their default derivatives. Rows that hold your own derivatives
     or weights stay as they are. Either way each term gets a price that allows for
     the noise and for model error. Whitened rows also carry the `verdict` on that model.
+
+    Returns:
+        Rows with their `pricing`, for any verb and solver.
+
+    Examples:
+        >>> x, t, truth = js.datasets.lorenz(noise=0.1)
+        >>> residuals = js.whiten(js.weak(x, t)).residuals(truth.coefficients)
+        >>> print(f"{residuals.std():.1f}")
+        1.0
     """
     if problem.pricing.prices is not None:
         return problem

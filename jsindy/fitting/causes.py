@@ -1,11 +1,11 @@
 """A verdict in words: what went wrong, its likely cause, and a remedy."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
+from jsindy._numerics.tracing import HostArray
 from jsindy.core.status import Status
 from jsindy.core.system import System
 from jsindy.core.text import linear_combination, number
@@ -16,7 +16,7 @@ _COARSE = 0.4  # of the spread between samples: a sine wave with sixteen samples
 _ROUNDED = 1e-4  # of the spread: products of such states keep under two digits of their variation
 
 
-def relation(dependency: Any, system: System) -> str:
+def relation(dependency: HostArray, system: System) -> str:
     """A dependency among the states, as an equation."""
     *weights, offset = np.asarray(dependency)
     return f"{linear_combination(np.array(weights), system.states, 3)} = {number(-offset, 3)}"
@@ -36,7 +36,7 @@ def summary(verdict: Verdict | None, states: Sequence[str]) -> list[str]:
     return [f"Error of short runs, beyond the noise, at most: {', '.join(errors)}"]
 
 
-def explain(verdict: Verdict, system: System, empty: Any) -> str:
+def explain(verdict: Verdict, system: System, empty: HostArray) -> str:
     """Whatever is amiss, given which equations are empty. It is blank if nothing is."""
     verdict = jax.tree.map(np.asarray, verdict)
     coarse = _rough(verdict, system)
@@ -50,13 +50,13 @@ def explain(verdict: Verdict, system: System, empty: Any) -> str:
     return " ".join([*_dependency(verdict, system), *findings])
 
 
-def _sampling(system: System, coarse: Any) -> str:
+def _sampling(system: System, coarse: HostArray) -> str:
     return (
         f"the sampling of {_names(system, coarse)} is too coarse or too noisy (sample more often)"
     )
 
 
-def _names(system: System, which: Any) -> str:
+def _names(system: System, which: HostArray) -> str:
     return ", ".join(name for name, chosen in zip(system.states, which, strict=True) if chosen)
 
 

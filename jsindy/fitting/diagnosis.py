@@ -1,7 +1,6 @@
 """Statuses in words: a single concrete call raises or warns with the cause and the remedy."""
 
 import warnings
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -43,7 +42,7 @@ def _judged_status(status: Array, verdict: Verdict) -> Array:
     return jnp.maximum(jnp.where(status == Status.NOT_UNIQUE.value, 0, status), verdict.status)
 
 
-def judged(model: Model, verdict: Any) -> Model:
+def judged(model: Model, verdict: Verdict | None) -> Model:
     """The model with its status in the light of the verdict on it."""
     return model.replace(status=_judged_status(model.status, verdict))
 

@@ -1,6 +1,7 @@
 """Any solver on plain matrices, with residuals and condition numbers."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -18,6 +19,7 @@ from jsindy.core.status import Status
 from jsindy.core.system import System
 from jsindy.data import read_numbers, read_table, refuse_missing
 from jsindy.data.containers import is_bare
+from jsindy.data.types import TableLike
 from jsindy.errors import FitError
 from jsindy.fitting.diagnosis import announce, ill_conditioned
 from jsindy.fitting.single import padded, prepare
@@ -33,6 +35,11 @@ class LeastSquaresResult(Data):
         coefficients: A row for each target.
         status: A `Status` code.
         residuals: ‖aξ − b‖² for each target.
+
+    Examples:
+        >>> result = js.lstsq([[1, 0], [0, 4], [0, 0]], [1, 1, 3])
+        >>> print(f"{result.residuals[0]:.2f} {result.condition:.2f}")
+        9.00 4.00
     """
 
     coefficients: Inexact[Array, "*batch targets terms"]
@@ -41,47 +48,33 @@ class LeastSquaresResult(Data):
     reduced: Reduced = eqx.field(repr=False)
     solver: Solver = eqx.field(repr=False)
 
-    def _each(self, function: Any) -> Array:
+    def _each(self, function: Callable[[Reduced, Any], Array], kind: type = Solver) -> Array:
+        if not isinstance(self.solver, kind):
+            raise TypeError(f"Only {kind.__name__} has this, not {type(self.solver).__name__}.")
         for _ in range(self.status.ndim):
             function = eqx.filter_vmap(function)
-        return function(self)
+        return function(self.reduced, self.solver)
 
     @property
     def condition(self) -> Array:
         """Of `a`."""
-        return self._each(lambda one: _condition(one.reduced.features, one.reduced.rows))
+        return self._each(lambda r, _: _condition(r.features, r.rows))
 
     @property
     def augmented_condition(self) -> Array:
         """Of [a b], which total least squares works on."""
-        return self._each(
-            lambda one: _condition(
-                jnp.hstack([one.reduced.features, one.reduced.targets]), one.reduced.rows
-            )
-        )
+        return self._each(lambda r, _: _condition(jnp.hstack([r.features, r.targets]), r.rows))
 
     @property
     def regularised_condition(self) -> Array:
         """Of `a` stacked on a `Tikhonov` solver's Γ: one for each target if they have their own."""
-        self._require(Tikhonov)
-        conditions = self._each(
-            lambda one: jnp.linalg.cond(one.solver.stacked(one.reduced).features)
-        )
-        return conditions[..., 0] if conditions.shape[-1] == 1 else conditions
+        each = self._each(lambda r, solver: jnp.linalg.cond(solver.stacked(r).features), Tikhonov)
+        return each[..., 0] if each.shape[-1] == 1 else each
 
     @property
     def truncated_condition(self) -> Array:
         """Over the modes that a `TSVD` solver keeps."""
-        self._require(TSVD)
-        return self._each(
-            lambda one: _condition(
-                one.reduced.features, one.solver.count(one.reduced, one.reduced.allowed[0])[0]
-            )
-        )
-
-    def _require(self, kind: type) -> None:
-        if not isinstance(self.solver, kind):
-            raise TypeError(f"Only {kind.__name__} has this, not {type(self.solver).__name__}.")
+        return self._each(lambda r, s: _condition(r.features, s.count(r, r.allowed[0])[0]), TSVD)
 
 
 def _condition(matrix: Array, modes: Array) -> Array:
@@ -101,10 +94,18 @@ def _system(terms: tuple[str, ...] | int, targets: tuple[str, ...] | int) -> Sys
     return System(identity().bind(names("a", terms)), names("b", targets), kind="regression")
 
 
-def regression(a: Any, b: Any) -> Problem:
+def regression(a: TableLike, b: TableLike) -> Problem:
     """The problem a ξ ≈ b on plain matrices, for `fit`, `ensemble`, `sweep` and `select`.
 
     The columns of DataFrames give their names to the terms and the equations.
+
+    Returns:
+        One row for each of theirs.
+
+    Examples:
+        >>> problem = js.regression({"p": [1, 0, 1], "q": [0, 1, 1]}, {"y": [2, 3, 5]})
+        >>> print(js.fit(problem, js.LeastSquares()))
+        y = 2.000 p + 3.000 q
     """
     features, targets = read_table(a, "a"), read_table(b, "b")
     if len(features.values) != len(targets.values):
@@ -116,9 +117,9 @@ def regression(a: Any, b: Any) -> Problem:
         refuse_missing(features.values, "a")
         refuse_missing(targets.values, "b")
     dtype = np.result_type(features.dtype, targets.dtype)
-    a, b = (table.values.astype(dtype, copy=False) for table in (features, targets))
-    system = _system(features.labels or a.shape[1], targets.labels or b.shape[1])
-    return Problem.unchecked(features=a, targets=b, system=system)
+    left, right = (table.values.astype(dtype, copy=False) for table in (features, targets))
+    system = _system(features.labels or left.shape[1], targets.labels or right.shape[1])
+    return Problem.unchecked(features=left, targets=right, system=system)
 
 
 @kernel
@@ -129,10 +130,18 @@ def _lstsq(problem: Problem, solver: Solver) -> tuple[Model, Array, Reduced]:
     return model, residuals, reduced
 
 
-def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
+def lstsq(a: TableLike, b: TableLike, solver: Solver | None = None) -> LeastSquaresResult:
     """Solve a ξ ≈ b, for `a` (rows, terms) and `b` (rows,) or (rows, targets).
 
     The solver is `LeastSquares()` by default. Like `fit`, a concrete call raises or warns.
+
+    Returns:
+        The coefficients, as (targets, terms), with their residuals and condition numbers.
+
+    Examples:
+        >>> result = js.lstsq([[1, 0], [0, 1], [1, 1]], [2, 3, 5])
+        >>> print(np.array_str(result.coefficients, precision=3))
+        [[2. 3.]]
     """
     problem, solver = prepare(regression(a, b), LeastSquares() if solver is None else solver)
     model, residuals, reduced = _lstsq(padded(problem, solver), solver)
@@ -149,7 +158,7 @@ def lstsq(a: Any, b: Any, solver: Solver | None = None) -> LeastSquaresResult:
 
 
 @unless_traced
-def _refuse_rank_lost_to_float32(a: Any, model: Model) -> None:
+def _refuse_rank_lost_to_float32(a: TableLike, model: Model) -> None:
     if int(model.status) == Status.NOT_UNIQUE and read_numbers(a, "a").values.dtype == np.float64:
         values = read_table(a, "a").values
         condition = np.linalg.cond(values / (np.linalg.norm(values, axis=0) + 1e-300))

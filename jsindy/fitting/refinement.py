@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PyTree
 
 from jsindy._numerics.linalg import triangular_factor
-from jsindy._numerics.tracing import concrete
+from jsindy._numerics.tracing import HostArray, concrete
 from jsindy.core.kernels import kernel
 from jsindy.core.model import Model
 from jsindy.core.status import Status, flag
 from jsindy.core.system import dense
 from jsindy.data import Record
 from jsindy.data.noise import record_noise, resolving_lag
+from jsindy.data.types import RunsLike, TimesLike
 from jsindy.derivatives import Smoothing
 from jsindy.errors import FitError, FitWarning
 from jsindy.simulation.integration import Settings, advance, settings_for
@@ -42,9 +43,8 @@ def _shots(record: Record, order: int, length: int | None, discrete: bool) -> _S
     x = np.concatenate([part.x for part in record.segments])
     if length is None:
         joins = np.repeat(range(len(record.segments)), [len(part.t) for part in record.segments])
-        length = (
-            3 if discrete else _LAGS_PER_SHOT * resolving_lag(x, joins, len(x) // _LAGS_PER_SHOT)
-        )
+        most = len(x) // _LAGS_PER_SHOT
+        length = 3 if discrete else _LAGS_PER_SHOT * resolving_lag(x, joins, most)
     length = min(length, max(len(part.t) for part in record.segments) - 1)
     spread = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
     noise = spread if discrete else np.hypot(record_noise(record), 0.01 * spread)
@@ -54,27 +54,16 @@ def _shots(record: Record, order: int, length: int | None, discrete: bool) -> _S
         last = len(part.t) - 1
         for first in range(0, last, length):
             wanted, joined = first + np.arange(length + 1), first + length < last
-            rows, counted = (
-                np.minimum(wanted, last),
-                wanted <= (first + length - 1 if joined else last),
-            )
-            weights = counted[:, None] / noise
-            shots.append(
-                (
-                    part.x[rows],
-                    part.t[rows] - part.t[first],
-                    part.u[rows],
-                    weights,
-                    jets[-1][first],
-                    joined,
-                )
-            )
+            rows = np.minimum(wanted, last)
+            weights = (wanted <= (first + length - 1 if joined else last))[:, None] / noise
+            times = part.t[rows] - part.t[first]
+            shots.append((part.x[rows], times, part.u[rows], weights, jets[-1][first], joined))
     sizes = np.concatenate(jets).std(axis=0)
     sizes = np.where(sizes > 0, sizes, 1)
     # A jump weighs as much as ten shots' worth of misfit of the same size.
     stiffness = np.sqrt(10 * length) * np.tile(spread / noise, order) / sizes
     tables = [np.stack(column) for column in zip(*shots, strict=True)]
-    parts: list[Any] = [*tables, sizes, stiffness]
+    parts: list[HostArray] = [*tables, sizes, stiffness]
     return _Shots(*(part if part.dtype == bool else part.astype(record.dtype) for part in parts))
 
 
@@ -92,9 +81,17 @@ def _directions(model: Model) -> np.ndarray:
 
 
 def refine(
-    model: Model, x: Any, t: Any = 1.0, *, u: Any = None, shot: int | None = None, **options: Any
+    model: Model,
+    x: RunsLike,
+    t: TimesLike = 1.0,
+    *,
+    u: RunsLike | None = None,
+    shot: int | None = None,
+    **options: Any,
 ) -> Model:
     """Fit the model's coefficients to the samples themselves, keeping its terms and constraints.
+
+    It minimises Σ‖(xₖ − z(tₖ))/σ‖² over the coefficients and the starts of the model's runs z.
 
     Each run is cut into short shots with free starts, and jumps between them are penalised, so
     chaos cannot defeat it. The solver is optimistix's Levenberg–Marquardt. A coefficient that
@@ -107,17 +104,25 @@ def refine(
         u: Inputs, laid out as `x`.
         shot: Samples in each shot; by default about half a period of the fastest state.
         **options: `solver`, `rtol`, `atol`, `bound` or `max_steps`, as in `simulate`.
+
+    Returns:
+        The model with new coefficients and standard errors.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> rough = js.Model.from_equations({"x": {"x": -0.7}}, js.library.identity())
+        >>> print(js.refine(rough, np.exp(-t), t))
+        x' = -1.000 x
     """
-    system, model = model.system, model.replace(report=None, offered=None)
+    import diffrax
+
+    system, model = model.system, model.replace(offered=None)
     if model.shape or not concrete(model, x) or jnp.iscomplexobj(model.coefficients):
         raise ValueError("refine takes one concrete, real model. Aggregate an ensemble first.")
     record = model.system.read(x, t, u)
-    record = (
-        record.steps_only() if system.kind == "map" else record.at_least(system.order + 2, "refine")
-    )
-    shots = _shots(
-        record._replace(dtype=model.coefficients.dtype), system.order, shot, system.kind == "map"
-    )
+    discrete = system.kind == "map"
+    record = record.steps_only() if discrete else record.at_least(system.order + 2, "refine")
+    shots = _shots(record._replace(dtype=model.coefficients.dtype), system.order, shot, discrete)
     if shots.starts.size > _MOST_UNKNOWNS:
         raise ValueError(
             f"These {len(shots.x):,} shots have {shots.starts.size:,} unknown starts, and the "
@@ -125,9 +130,8 @@ def refine(
         )
     signs = dense(system.prior.signs, system.shape)
     while True:
-        refined = _refine(
-            model, _directions(model), shots, _forward_settings(model, shots, options)
-        )
+        settings = settings_for(model, shots.t.shape[1], adjoint=diffrax.ForwardMode(), **options)
+        refined = _refine(model, _directions(model), shots, settings)
         if not refined.ok:
             raise FitError(
                 "The model blows up within a shot. Lower `shot`, or start from a better model."
@@ -135,15 +139,11 @@ def refine(
         values = np.asarray(refined.coefficients)
         if not (values * signs < 0).any():
             break
-        model = model.replace(
-            coefficients=_first_crossing(np.asarray(model.coefficients), values, signs)
-        )
+        old = np.asarray(model.coefficients)
+        model = model.replace(coefficients=_first_crossing(old, values, signs))
     if int(refined.status):
-        warnings.warn(
-            f"refine had not converged in {_MOST_STEPS} steps. Call it again.",
-            FitWarning,
-            stacklevel=2,
-        )
+        message = f"refine had not converged in {_MOST_STEPS} steps. Call it again."
+        warnings.warn(message, FitWarning, stacklevel=2)
     return refined
 
 
@@ -151,12 +151,6 @@ def _first_crossing(old: np.ndarray, new: np.ndarray, signs: np.ndarray) -> Arra
     """The way from old to new, as far as the first coefficient reaches zero against its sign."""
     reach = np.divide(old, old - new, out=np.ones_like(old), where=new * signs < 0)
     return jnp.asarray(np.where(reach == reach.min(), 0, old + reach.min() * (new - old)))
-
-
-def _forward_settings(model: Model, shots: _Shots, options: dict[str, Any]) -> Settings:
-    import diffrax
-
-    return settings_for(model, shots.t.shape[1], adjoint=diffrax.ForwardMode(), **options)
 
 
 @kernel
@@ -183,7 +177,7 @@ def _refine(model: Model, directions: Array, shots: _Shots, settings: Settings) 
         return linearised(unknowns, *shot)[0]
 
     @compact.defjvp
-    def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    def _(primals: PyTree, tangents: PyTree) -> tuple[Array, Array]:
         values, slopes = linearised(*primals)
         return values, slopes @ tangents[0]
 
@@ -205,14 +199,9 @@ def _refine(model: Model, directions: Array, shots: _Shots, settings: Settings) 
     slopes, left = jax.jacfwd(lambda z: (residuals(z, None),) * 2, has_aux=True)(found.value)
     # With the coefficients last, the factor's corner is what the free starts leave of them.
     corner = triangular_factor(jnp.roll(slopes, -count, axis=1))[-count:, -count:]
-    variance = (
-        left
-        @ left
-        / ((shots.weights != 0).sum() - count - (~shots.joined).sum() * len(shots.sizes))
-    )
-    errors = jnp.linalg.norm(directions @ jnp.linalg.inv(corner), axis=-1) * jnp.sqrt(
-        variance
-    ).astype(dtype)
+    spare = (shots.weights != 0).sum() - count - (~shots.joined).sum() * len(shots.sizes)
+    deviation = jnp.sqrt(left @ left / spare).astype(dtype)
+    errors = jnp.linalg.norm(directions @ jnp.linalg.inv(corner), axis=-1) * deviation
     status = jnp.maximum(
         flag(found.result != optimistix.RESULTS.successful, Status.NOT_CONVERGED),
         flag(~jnp.isfinite(left), Status.DIVERGED),

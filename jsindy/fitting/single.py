@@ -23,23 +23,28 @@ from jsindy.solvers.solve import assemble, solve_rows
 from jsindy.solvers.thresholding import Thresholding
 
 
-def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
-    """The problem and the solver that a call will really use."""
+def _prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver, Model | None]:
+    """What `prepare` gives, and the fit to all rows if the verdict has needed it already."""
     solver = BestSubset() if solver is None else solver
     if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
     check_counts(problem, solver)
-    if solver.uses_prices and not isinstance(solver, BestSubset):
-        # A greedy solver gets the rows that were asked for, and whitens only weak ones.
-        return whiten(
-            problem.rows() if isinstance(problem, Sampled | SampledField) else problem
-        ), solver
     if not solver.uses_prices:
-        return problem.rows(), solver
-    problem = whiten(problem)
-    if problem.verdict is None and problem.system.kind != "regression":
-        problem = problem.with_pricing(verdict=_judge_rows(padded(problem, solver), solver))
-    return problem, solver
+        return problem.rows(), solver, None
+    # A greedy solver gets the rows that were asked for, so it whitens only weak ones.
+    greedy, model = not isinstance(solver, BestSubset), None
+    problem = whiten(
+        problem.rows() if greedy and isinstance(problem, Sampled | SampledField) else problem
+    )
+    if not greedy and problem.verdict is None and problem.system.kind != "regression":
+        model, verdict = _judged_fit(padded(problem, solver), solver)
+        problem = problem.with_pricing(verdict=verdict)
+    return problem, solver, model
+
+
+def prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver]:
+    """The rows and the solver that a call will really use."""
+    return _prepare(problem, solver)[:2]
 
 
 def padded(problem: Problem, solver: Solver, members: int = 1) -> Problem:
@@ -52,16 +57,17 @@ def padded(problem: Problem, solver: Solver, members: int = 1) -> Problem:
 
 
 def with_prepared(
-    problem: Problem, solver: Solver | None, run: Callable[[Problem, Solver], Model]
+    problem: Problem, solver: Solver | None, run: Callable[[Problem, Solver], Model] | None = None
 ) -> tuple[Model, Verdict | None]:
-    """`run` on what `prepare` gives, and the verdict on that.
+    """One fit, or else `run`, on what `prepare` gives; and the verdict on that.
 
     Where only traced values can show whether the rows were edited, both routes are compiled.
     """
 
     def route(problem: Problem) -> tuple[Model, Verdict | None]:
-        prepared, chosen = prepare(problem, solver)
-        return run(prepared, chosen), prepared.verdict
+        rows, chosen, model = _prepare(problem, solver)
+        model = run(rows, chosen) if run else model or _fit(padded(rows, chosen), chosen)
+        return model, rows.verdict
 
     if not (isinstance(solver, BestSubset | None) and isinstance(problem, Formulation)):
         return route(problem)
@@ -71,7 +77,7 @@ def with_prepared(
     return lax.cond(unedited, *routes), None
 
 
-def has_threshold(solver: Solver | None) -> bool:
+def _has_threshold(solver: Solver | None) -> bool:
     """Whether it, or a solver inside it, takes a threshold."""
     parts = jax.tree.leaves(solver, lambda part: isinstance(part, Thresholding))
     return any(isinstance(part, Thresholding) for part in parts)
@@ -83,20 +89,28 @@ def _fit(problem: Problem, solver: Solver) -> Model:
 
 
 @kernel
-def _judge_rows(problem: Problem, solver: Solver) -> Verdict:
-    problem, solver = lax.stop_gradient((problem, solver))
-    return try_rows(problem, jnp.nan_to_num(_fit(problem, solver).coefficients), problem.targets)
+def _judged_fit(problem: Problem, solver: Solver) -> tuple[Model, Verdict]:
+    model = _fit(problem, solver)
+    rows, coefficients = lax.stop_gradient((problem, jnp.nan_to_num(model.coefficients)))
+    verdict = try_rows(rows, coefficients, rows.targets)
+    return model.replace(status=jnp.maximum(model.status, verdict.status)), verdict
 
 
 def fit(problem: Problem, solver: Solver | None = None) -> Model:
-    """Solve the problem. With no solver, terms are chosen by `BestSubset`, which has no units.
+    """Solve Y ≈ Θ Ξᵀ. With no solver, terms are chosen by `BestSubset`, which has no units.
 
     That model is then judged as `discover`'s is. On concrete data it raises `FitError` where there
     is no usable result, and warns where the result stands with a caveat. Under `jit` or `vmap`,
     read `model.status`.
+
+    Returns:
+        One model, with its status.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.STLSQ(0.1)))
+        x0' = -1.000 x0
     """
-    model, verdict = with_prepared(
-        problem, solver, lambda rows, solver: _fit(padded(rows, solver), solver)
-    )
-    announce(problem, model, verdict=verdict, threshold=has_threshold(solver))
+    model, verdict = with_prepared(problem, solver)
+    announce(problem, model, verdict=verdict, threshold=_has_threshold(solver))
     return model

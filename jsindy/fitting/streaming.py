@@ -1,8 +1,7 @@
 """Problems larger than memory, reduced piece by piece to a bounded stack of triangular factors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +10,18 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 
 from jsindy._numerics.batching import chunked_map, spread_over
-from jsindy._numerics.compilation import compiled
 from jsindy._numerics.tall_qr import factor
+from jsindy._numerics.tracing import HostArray
 from jsindy.core.kernels import kernel
 from jsindy.core.problem import Problem, Streamed
-from jsindy.data import read_table
+from jsindy.core.system import System
+from jsindy.data import limits, read_table
+from jsindy.data.record import read_record
 from jsindy.data.tables import stack_names
 from jsindy.derivatives import FiniteDifference, SavitzkyGolay
+from jsindy.derivatives.base import Derivative
 from jsindy.fitting import progress
-from jsindy.forms.strong import ode
+from jsindy.forms.strong import ode_problem
 from jsindy.library import LibraryLike, as_library, polynomial
 
 _MOST_BLOCKS, _BLOCKS_A_PIECE, _MOST_NUMBERS = 2048, 256, 2**24
@@ -36,7 +38,7 @@ def _blocks(problem: Problem, count: int, mesh: Mesh | None) -> tuple[Array, Arr
 
 
 def _rows_of(piece: Problem, mesh: Mesh | None) -> Problem:
-    def placed(array: Any) -> Any:
+    def placed(array: HostArray) -> HostArray:
         sharded = isinstance(array, jax.Array) and not array.is_fully_replicated
         return jax.device_put(array, spread_over(mesh)) if mesh and sharded else array
 
@@ -72,14 +74,25 @@ def stream(pieces: Iterable[Problem], *, mesh: Mesh | None = None) -> Problem:
 
     With a `mesh`, each device factors its own share of a piece's rows, and only the factors travel.
     A piece whose arrays are already sharded by rows, over one host or many, stays where it is.
+
+    Returns:
+        A problem whose rows are those factors.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> pieces = (js.ode(start * np.exp(-t), t) for start in (1, 2, 3))
+        >>> model = js.fit(js.stream(pieces), js.STLSQ(0.1))
+        >>> print(model, model.rows)
+        x0' = -1.000 x0 300
     """
-    first, factors, rows, length, sizes = None, [], [], 1, None
+    system, allowed, dtype, factors, rows, length, sizes = None, None, None, [], [], 1, None
+    targets = 0
     for piece in progress.bar(pieces, "Reducing"):
-        blank = np.zeros((0, piece.features.shape[1]), piece.features.dtype)
-        first = first or Problem(blank, blank, piece.system, allowed=piece.allowed)  # pyright: ignore
-        if (piece.terms, piece.system.states) != (first.terms, first.system.states):
-            raise ValueError(f"A piece has terms {piece.terms}, but the first has {first.terms}.")
-        width = piece.features.shape[1] + piece.targets.shape[1]
+        if system is None:
+            system, allowed, dtype = piece.system, piece.allowed, piece.features.dtype
+        if (piece.terms, piece.system.states) != (terms := system.terms.names, system.states):
+            raise ValueError(f"A piece has terms {piece.terms}, but the first has {terms}.")
+        width = piece.features.shape[1] + (targets := piece.targets.shape[1])
         most = max(8, min(_MOST_BLOCKS, _MOST_NUMBERS // width**2))
         count = min(_BLOCKS_A_PIECE, most, len(piece.features) // (4 * width))
         new, counts = _blocks(_rows_of(piece, mesh), _dividing(piece, count, mesh), mesh)
@@ -88,33 +101,32 @@ def stream(pieces: Iterable[Problem], *, mesh: Mesh | None = None) -> Problem:
         rows.append(np.asarray(counts, np.int64))
         while sum(map(len, rows)) > most:
             length = max(length + 1, 2 * int(np.concatenate(rows).sum()) // most)
-            factors, rows = (
-                [part] for part in _merge(np.concatenate(factors), np.concatenate(rows), length)
-            )
+            merged = _merge(np.concatenate(factors), np.concatenate(rows), length)
+            factors, rows = [merged[0]], [merged[1]]
         if piece.magnitudes is not None:
             sizes = np.maximum(0 if sizes is None else sizes, piece.magnitudes)
-    if first is None:
+    if system is None:
         raise ValueError("There are no pieces to stream.")
-    dtype, stacked = first.features.dtype, np.concatenate(factors)
-    table = jnp.asarray(np.concatenate(stacked), dtype)
+    table = jnp.asarray(np.concatenate(np.concatenate(factors)), dtype)
     # A block's count sits on its first row.
-    stands_for = np.outer(np.concatenate(rows), np.eye(stacked.shape[1])[0]).ravel()
+    stands_for = np.outer(np.concatenate(rows), np.eye(table.shape[1])[0]).ravel()
     return Streamed(
-        *jnp.split(table, [first.features.shape[1]], axis=1),
-        first.system,  # pyright: ignore
-        allowed=first.allowed,
+        table[:, :-targets],
+        table[:, -targets:],
+        system,
+        allowed=allowed,
         magnitudes=None if sizes is None else jnp.asarray(sizes),
         stands_for=jnp.asarray(stands_for, table.real.dtype),
     )
 
 
 def stream_ode(
-    x: Any,
+    x: np.ndarray | Array,
     step: float,
     library: LibraryLike | None = None,
     *,
     derivative: FiniteDifference | SavitzkyGolay | None = None,
-    names: Any = None,
+    names: Sequence[str] | None = None,
     piece: int = 2**18,
     mesh: Mesh | None = None,
 ) -> Problem:
@@ -122,19 +134,22 @@ def stream_ode(
 
     It reads `piece` samples at a time, with enough overlap that every row is that of `ode`. Rows
     whose differences touch a NaN are left out. `mesh` is as in `stream`.
+
+    Returns:
+        A problem whose rows are triangular factors.
+
+    Examples:
+        >>> x = np.exp(-0.01 * np.arange(300))
+        >>> print(js.fit(js.stream_ode(x, 0.01, piece=100), js.STLSQ(0.1)))
+        x0' = -1.000 x0
     """
     method = derivative or FiniteDifference()
     if not isinstance(method, FiniteDifference | SavitzkyGolay):
         raise TypeError("Only FiniteDifference and SavitzkyGolay are local enough to stream.")
-    library, overlap = (
-        as_library(polynomial(2) if library is None else library),
-        2 * method.samples_needed(1),
-    )
-    names, length = (
-        stack_names([read_table(x[:2], "x")], names, "x", "x")[0],
-        min(len(x), piece + 2 * overlap),
-    )
-
+    overlap = 2 * method.samples_needed(1)
+    length = min(len(x), piece + 2 * overlap)
+    states = stack_names([read_table(x[:2], "x")], names, "x", "x")[0]
+    system = System(as_library(polynomial(2) if library is None else library).bind(states), states)
     exact = Fraction(float(step))  # static under jit, so that stencils are built in float64
 
     def pieces() -> Iterator[Problem]:
@@ -142,14 +157,15 @@ def stream_ode(
             first = min(max(start - overlap, 0), len(x) - length)
             table = read_table(x[first : first + length], "x")
             own = np.array([start - first, start + piece - first])
-            values = stack_names([table], names, "x", "x")[1][0]
-            yield _piece(values.astype(table.dtype), own, exact, library, method, names)
+            values = stack_names([table], states, "x", "x")[1][0]
+            yield _piece(system, values.astype(table.dtype), own, exact, method)
 
     return stream(pieces(), mesh=mesh)
 
 
-@compiled
-def _piece(x: Array, own: Array, step: Fraction, library: Any, method: Any, names: Any) -> Problem:
-    problem = ode(x, float(step), library, derivative=method, names=names)
+@kernel
+def _piece(system: System, x: Array, own: Array, step: Fraction, method: Derivative) -> Problem:
+    limits.check_numbers("The library's values", "Lower `piece`.", len(x), len(system.terms))
+    problem = ode_problem(read_record(x, float(step)), system, method)
     rows = jnp.arange(len(x))
     return problem.replace(weights=problem.row_weights * ((rows >= own[0]) & (rows < own[1])))

@@ -1,8 +1,8 @@
 """Fit a whole grid of hyperparameters in one call, and choose among them."""
 
 import math
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeVar
 
 import equinox as eqx
 import jax
@@ -18,6 +18,7 @@ from jsindy._numerics.tracing import namespace
 from jsindy.core.kernels import kernel
 from jsindy.core.model import Model
 from jsindy.core.problem import Problem
+from jsindy.data.types import TableLike
 from jsindy.fitting.diagnosis import announce
 from jsindy.fitting.single import padded, prepare
 from jsindy.solvers import Solver
@@ -43,6 +44,12 @@ class Selection(eqx.Module):
         index: Its place in the grid.
         scores: For each point of the grid; lower is better, and infinite where the fit failed.
         models: The fit at each point.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> chosen = js.select(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 10])
+        >>> print(chosen.best["threshold"], chosen.scores.shape)
+        0.1 (2,)
     """
 
     model: Model
@@ -53,7 +60,7 @@ class Selection(eqx.Module):
 
 
 def _read_grids(
-    problem: Problem, solver: Callable[..., Solver], grids: dict[str, Any]
+    problem: Problem, solver: Callable[..., Solver], grids: Mapping[str, TableLike]
 ) -> tuple[Problem, np.int32, list[Array]]:
     """The rows to fit, how many of them are real, and the grids."""
     arrays = [namespace(grid).asarray(grid, dtype=float) for grid in grids.values()]
@@ -76,13 +83,11 @@ def _over_grid(
     shape = tuple(len(grid) for grid in grids.values())
 
     def point(index: tuple[Array, ...]) -> T:
-        return function(
-            solver(**{name: grids[name][i] for name, i in zip(grids, index, strict=True)})
-        )
+        values = {name: grids[name][i] for name, i in zip(grids, index, strict=True)}
+        return function(solver(**values))
 
-    results = chunked_map(
-        point, jnp.unravel_index(jnp.arange(math.prod(shape)), shape), chunk_size(footprint), mesh
-    )
+    indices = jnp.unravel_index(jnp.arange(math.prod(shape)), shape)
+    results = chunked_map(point, indices, chunk_size(footprint), mesh)
     return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), results)
 
 
@@ -91,13 +96,21 @@ def _footprint(problem: Problem) -> int:
 
 
 def sweep(
-    problem: Problem, solver: Callable[..., Solver], *, mesh: Mesh | None = None, **grids: Any
+    problem: Problem, solver: Callable[..., Solver], *, mesh: Mesh | None = None, **grids: TableLike
 ) -> Model:
     """Fit every combination: `sweep(problem, js.STLSQ, threshold=[...], ridge=[...])`.
 
-    `solver` is a solver's class, or any function of the named values that gives a solver. The
-    result has a leading axis for each grid, in the order given. All share one reduction of the
-    rows. `mesh` spreads the grid over devices.
+    `solver` is a solver's class, or any function of the named values that gives a solver. All
+    fits share one reduction of the rows. `mesh` spreads the grid over devices.
+
+    Returns:
+        A model with a leading axis for each grid, in the order given.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> path = js.sweep(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 10])
+        >>> path.support.sum(axis=(1, 2)).tolist()
+        [1, 0]
     """
     problem, _, arrays = _read_grids(problem, solver, grids)
     return _sweep(problem, solver, list(grids), arrays, mesh)
@@ -125,7 +138,7 @@ def select(
     *,
     by: Literal["blocks", "runs", "aic", "aicc", "bic"] = "blocks",
     folds: int = 5,
-    **grids: Any,
+    **grids: TableLike,
 ) -> Selection:
     """`sweep`, with a score for each point and the best one chosen.
 
@@ -139,6 +152,15 @@ def select(
         by: Cross-validation on "blocks" of consecutive rows or on whole "runs", or a criterion.
         folds: How many parts to hold out in turn; no more than there are runs.
         **grids: As in `sweep`.
+
+    Returns:
+        The chosen model and its hyperparameters, with every fit and its score.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> chosen = js.select(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 10])
+        >>> print(chosen.model)
+        x0' = -1.000 x0
     """
     if by not in ("blocks", "runs", *_CHARGES):
         raise ValueError(f"by must be one of {('blocks', 'runs', *_CHARGES)}, not {by!r}.")
@@ -181,9 +203,8 @@ def _select(
     behind = parts - parts.reshape(-1, parts.shape[-1])[scores.argmin()]
     near = behind.mean(axis=-1) <= 2 * behind.std(axis=-1) / max(1, parts.shape[-1] - 1) ** 0.5
     sizes = jnp.where(near, models.support.sum(axis=(-2, -1)), np.iinfo(np.int32).max)
-    index = jnp.unravel_index(
-        jnp.where(sizes == sizes.min(), scores, jnp.inf).argmin(), scores.shape
-    )
+    place = jnp.where(sizes == sizes.min(), scores, jnp.inf).argmin()
+    index = jnp.unravel_index(place, scores.shape)
     best = {name: grids[name][i] for name, i in zip(names, index, strict=True)}
     return Selection(models[index], best, index, scores, models)
 

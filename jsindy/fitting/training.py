@@ -1,14 +1,14 @@
 """Train coefficients by gradient descent on minibatches, with any optax optimiser."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
 
 from jsindy import solvers
 from jsindy._numerics import lapack
@@ -20,6 +20,9 @@ from jsindy.core.problem import Problem
 from jsindy.fitting.diagnosis import announce
 from jsindy.solvers.solve import assemble, reduce_rows
 
+if TYPE_CHECKING:
+    import optax
+
 
 class Training(eqx.Module):
     """A trained model, and its history after each epoch.
@@ -30,6 +33,12 @@ class Training(eqx.Module):
         validation_loss: The same on the held-out rows; NaN if there are none.
         terms: How many terms are left.
         coefficients: Their values, before any refit.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> training = js.train(js.ode(np.exp(-t), t), key=jax.random.key(0), threshold=0.1)
+        >>> print(training.terms[0], training.terms[-1])
+        3 1
     """
 
     model: Model
@@ -41,7 +50,7 @@ class Training(eqx.Module):
 
 def train(
     problem: Problem,
-    optimiser: Any = None,
+    optimiser: "optax.GradientTransformation | None" = None,
     *,
     key: PRNGKeyArray,
     epochs: int = 150,
@@ -71,6 +80,15 @@ def train(
         validation: The share of rows held out. They are the last ones: rows picked at random would
             sit between training rows, and so test nothing.
         refit: Whether to finish with plain least squares on the terms left, over all rows.
+
+    Returns:
+        The model, and its history.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> training = js.train(js.ode(np.exp(-t), t), key=jax.random.key(0), threshold=0.1)
+        >>> print(training.model)
+        x0' = -1.000 x0
     """
     problem.require_rows("train")
     rows = len(problem.features)
@@ -81,9 +99,8 @@ def train(
         )
     prune_at = [round(epochs * k / 10) for k in range(5, 11)] if prune_at is None else prune_at
     pruning = np.isin(np.arange(1, epochs + 1), prune_at)
-    sizes = tuple(
-        map(hyperparameter, ("l1", "weight_decay", "threshold"), (l1, weight_decay, threshold))
-    )
+    named = {"l1": l1, "weight_decay": weight_decay, "threshold": threshold}
+    sizes = tuple(hyperparameter(name, size) for name, size in named.items())
     rule = None if optimiser is None else (optimiser.init, optimiser.update)
     result = _train(problem, rule, key, pruning, sizes, used, min(batch_size, used), refit)
     announce(problem, result.model, threshold=concrete(threshold) and bool(np.any(threshold)))
@@ -93,7 +110,7 @@ def train(
 @kernel
 def _train(
     problem: Problem,
-    rule: Any,
+    rule: tuple[Callable[..., PyTree], ...] | None,
     key: PRNGKeyArray,
     pruning: Array,
     sizes: tuple[Array, ...],
@@ -126,10 +143,10 @@ def _train(
         penalty = l1 * jnp.abs(coefficients) + decay * squared(coefficients) / 2
         return ((misfit + penalty.sum(axis=1)) / unit**2).sum()
 
-    def epoch(state: Any, turn: tuple[Array, Array]) -> tuple[Any, Any]:
+    def epoch(state: PyTree, turn: tuple[Array, Array]) -> tuple[PyTree, PyTree]:
         parameters, memory, mask, lens = state
 
-        def step(i: Array, inner: Any) -> Any:
+        def step(i: Array, inner: PyTree) -> PyTree:
             rows = lax.dynamic_slice_in_dim(table, (turn[0] + i * batch) % used, batch, axis=1)
             change, memory = update(jax.grad(loss)(inner[0], lens, rows).conj(), inner[1], inner[0])
             return optax.apply_updates(inner[0], change), memory
@@ -146,27 +163,16 @@ def _train(
         ]
         return (parameters, memory, mask, lens), (*shares, mask.sum(), coefficients)
 
-    zeros, mask = (
-        jnp.zeros(seen.required.shape, table.dtype),
-        jnp.broadcast_to(seen.allowed, seen.required.shape),
-    )
+    zeros = jnp.zeros(seen.required.shape, table.dtype)
+    mask = jnp.broadcast_to(seen.allowed, zeros.shape)
     turns = jax.random.randint(turn_key, pruning.shape, 0, used, jnp.int32)
     start = zeros, init(zeros), mask, _whitening(seen, mask, unit)[1]
     (_, _, mask, _), (losses, held_losses, counts, path) = lax.scan(epoch, start, (turns, pruning))
     reduced = reduce_rows(problem)
-    layout = reduced.required.shape
-    found = (
-        solvers.refit(reduced, mask.reshape(layout))
-        if refit
-        else solvers.Solution(path[-1].reshape(layout))
-    )
-    return Training(
-        assemble(problem, reduced, found),
-        losses,
-        held_losses,
-        counts,
-        jax.vmap(seen.with_fixed)(path),
-    )
+    mask, last = (table.reshape(reduced.required.shape) for table in (mask, path[-1]))
+    found = solvers.refit(reduced, mask) if refit else solvers.Solution(last)
+    model = assemble(problem, reduced, found)
+    return Training(model, losses, held_losses, counts, jax.vmap(seen.with_fixed)(path))
 
 
 def _whitening(seen: solvers.Reduced, mask: Array, unit: Array) -> tuple[Array, Array]:
@@ -177,10 +183,8 @@ def _whitening(seen: solvers.Reduced, mask: Array, unit: Array) -> tuple[Array, 
     scale = seen.scale
 
     def one(mask: Array, unit: Array) -> tuple[Array, Array]:
-        a = jnp.vstack(
-            [seen.features / scale * mask, jnp.diag(jnp.where(mask, 1e-3, 1)).astype(scale.dtype)]
-        )
-        root = lapack.qr_upper(a)
+        ridge = jnp.diag(jnp.where(mask, 1e-3, 1)).astype(scale.dtype)
+        root = lapack.qr_upper(jnp.vstack([seen.features / scale * mask, ridge]))
         root *= jnp.sign(jnp.diagonal(root))[:, None] * scale / (unit * jnp.sqrt(seen.rows))
         return root, lapack.invert_upper(root) * mask[:, None]
 

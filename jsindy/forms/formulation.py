@@ -39,7 +39,7 @@ class Formulation(Problem):
     def rows(self) -> Problem:
         return Problem.unchecked(**{name: vars(self)[name] for name in _OF_ROWS})
 
-    def replace(self, **changes: Any) -> Any:
+    def replace(self, **changes: object) -> Any:
         """A copy with some attributes changed, such as `weights=`."""
         return replaced(self if changes.keys().isdisjoint(BY_ROW) else self.rows(), changes)
 

@@ -1,15 +1,15 @@
 """A record's noisy samples with the operators that tie them to a model: what whitening needs."""
 
 import math
-from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy._numerics.pytrees import Data
-from jsindy._numerics.tracing import concrete, namespace
+from jsindy._numerics.tracing import HostArray, concrete, namespace
 from jsindy.core.system import System
 from jsindy.data import Record
 from jsindy.data.noise import find_outliers, record_noise, resolving_lag
@@ -92,14 +92,14 @@ def _windows(parts: list[Bands], record: Record) -> Windows:
     return Windows.of(joined, np.finfo(record.dtype).dtype)
 
 
-def _steps(times: list[np.ndarray], dtype: Any) -> Any:
+def _steps(times: list[np.ndarray], dtype: DTypeLike) -> HostArray:
     return np.concatenate([np.diff(t, append=t[-1]) for t in times]).astype(dtype)
 
 
-def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, Array, Array]:
+def _smoother(record: Record, knots: int, order: int) -> tuple[Smoother, HostArray, HostArray]:
     """It, and the `rates` and `steps` of `Observations`."""
 
-    def build(times: list[np.ndarray]) -> tuple[Smoother, Any, Any]:
+    def build(times: list[np.ndarray]) -> tuple[Smoother, HostArray, HostArray]:
         sizes = [spline_count(len(t), knots, order) for t in times]
         values = Bands.join([spline_values(t, knots, order) for t in times], sizes)
         rates = np.concatenate([np.pad(1 / (t[2:] - t[:-2]), 1) for t in times])
@@ -123,7 +123,7 @@ def finest_cell(samples: int, terms: int) -> int:
     return max(min(_FINE, samples // max(100, 4 * terms)), 1)
 
 
-def _choose_cell(record: Record, x: Any, u: Any, noise: Any, terms: int) -> int:
+def _choose_cell(record: Record, x: HostArray, u: HostArray, noise: HostArray, terms: int) -> int:
     """Short enough to resolve the states and the inputs, and to give several rows for each term."""
     if not concrete(x, u):
         raise ValueError(
@@ -139,7 +139,7 @@ def _choose_cell(record: Record, x: Any, u: Any, noise: Any, terms: int) -> int:
     return cell - 1 if cell == _FINE and noisy else cell
 
 
-def _resolution(x: Any, dtype: Any) -> tuple[Any, Any]:
+def _resolution(x: HostArray, dtype: DTypeLike) -> tuple[HostArray, HostArray]:
     """The `floor` and the `rounding` of `Observations`."""
     xp, eps = namespace(x), np.finfo(dtype).eps
     peak = xp.abs(x).max(axis=0)
@@ -153,10 +153,8 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
     segments, real = record.segments, np.finfo(record.dtype).dtype
     noise = record_noise(record)
     xp = namespace(noise, [part.u for part in segments])
-    x, u = (
-        xp.concatenate([part.x for part in segments]),
-        xp.concatenate([part.u for part in segments]),
-    )
+    x = xp.concatenate([part.x for part in segments])
+    u = xp.concatenate([part.u for part in segments])
     tests = zip(*(find_outliers(part.x, noise) for part in segments), strict=True)
     aside, centre, scatter = map(xp.concatenate, tests)
     if xp is jnp:  # Missing values cannot be cut out of traced data, so they get stand-ins too.
@@ -176,20 +174,22 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         cell, order = cell or _choose_cell(record, x, u, noise, len(system.terms)), system.order
         windows, counts = weak_windows(record, cell, order), row_counts(record, cell, order)
         smoother, rates, steps = _smoother(record, path_knots(cell), order)
-    return Observations(
-        x.astype(record.dtype),
-        u.astype(record.dtype),
-        aside,
-        xp.where(aside, 3 * (scatter + noise), 0).astype(real),
-        noise.astype(real),
-        *_resolution(x, real),
-        windows,
-        smoother,
-        rates,  # pyright: ignore
-        steps,
-        run_groups(record, counts)[0],  # pyright: ignore
-        np.int32(len(x)),  # pyright: ignore
-        np.int32(windows.count),  # pyright: ignore
-        len(segments),
-        cell,
+    floor, rounding = _resolution(x, real)
+    return Observations.unchecked(
+        x=x.astype(record.dtype),
+        u=u.astype(record.dtype),
+        aside=aside,
+        doubt=xp.where(aside, 3 * (scatter + noise), 0).astype(real),
+        noise=noise.astype(real),
+        floor=floor,
+        rounding=rounding,
+        windows=windows,
+        smoother=smoother,
+        rates=rates,
+        steps=steps,
+        groups=run_groups(record, counts)[0],
+        samples=np.int32(len(x)),
+        rows=np.int32(windows.count),
+        segments=len(segments),
+        cell=cell,
     )

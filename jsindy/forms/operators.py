@@ -1,20 +1,19 @@
 """Banded operators on a record's samples, laid out for an accelerator."""
 
-from typing import Any
-
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.sparse.linalg import cg
+from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy._numerics.linalg import peaks
-from jsindy._numerics.pytrees import Module
+from jsindy._numerics.pytrees import Data
 from jsindy.forms.splines import Bands
 
 
-class Windows(Module):
+class Windows(Data):
     """Test functions in blocks, each of which overlaps only the block before and the block after.
 
     Attributes:
@@ -29,7 +28,7 @@ class Windows(Module):
     count: int = eqx.field(static=True)
 
     @staticmethod
-    def of(bands: Bands, dtype: Any) -> "Windows":
+    def of(bands: Bands, dtype: DTypeLike) -> "Windows":
         first, values = bands
         count, width = values.shape[1:]
         ends = first + width - np.argmax(values[..., ::-1].any(axis=0), axis=1)
@@ -44,7 +43,8 @@ class Windows(Module):
         )
         views = sliding_window_view(padded, span, axis=2)
         weights = views[:, np.where(real, rows, count), span - width - shifts]
-        return Windows(first[rows[:, size]].astype(np.int32), weights, count)  # pyright: ignore
+        first = first[rows[:, size]].astype(np.int32)
+        return Windows.unchecked(first=first, weights=weights, count=count)
 
     @property
     def size(self) -> int:
@@ -61,7 +61,7 @@ class Windows(Module):
         return averages.reshape(-1, *values.shape[1:])
 
 
-class Smoother(Module):
+class Smoother(Data):
     """The least-squares spline through a record's samples."""
 
     first: Int[Array, " samples"]
@@ -69,14 +69,15 @@ class Smoother(Module):
     gram: Float[Array, "splines 2*width-1"]
 
     @staticmethod
-    def of(bands: Bands, count: int, dtype: Any) -> "Smoother":
+    def of(bands: Bands, count: int, dtype: DTypeLike) -> "Smoother":
         first, values = bands
         width = values.shape[2]
         gram = np.zeros((count + width, 2 * width - 1))
         for i, j in np.ndindex(width, width):
             products = values[0, :, i] * values[0, :, j]
             gram[:, width - 1 + j - i] += np.bincount(first + i, products, len(gram))
-        return Smoother(first.astype(np.int32), values.astype(dtype), gram.astype(dtype))  # pyright: ignore
+        values, gram = values.astype(dtype), gram.astype(dtype)
+        return Smoother.unchecked(first=first.astype(np.int32), values=values, gram=gram)
 
     def __call__(
         self, x: Inexact[Array, "samples d"], real: Bool[Array, "samples 1"]
@@ -91,7 +92,7 @@ class Smoother(Module):
         # Sums over the short axis are written out: as reductions they are ten times slower.
         def times_gram(c: Array) -> Array:
             c = jnp.pad(c, ((0, 0), (width - 1, width - 1)))
-            return sum(band * c[:, k : k + splines] for k, band in enumerate(bands))  # pyright: ignore
+            return jnp.asarray(sum(band * c[:, k : k + splines] for k, band in enumerate(bands)))
 
         diagonal = jnp.where(bands[width - 1] > 0, bands[width - 1], 1)
         fitted, _ = cg(times_gram, moments.T, M=lambda r: r / diagonal, tol=1e-6, maxiter=100)

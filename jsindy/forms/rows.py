@@ -1,7 +1,7 @@
 """What the formulations share: from samples of the variables to a problem."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -63,7 +63,7 @@ def _refuse_feedback(record: Record, noise: HostArray) -> None:
         )
 
 
-def rows_at(system: System, values: HostArray, targets: HostArray, **more: Any) -> Problem:
+def rows_at(system: System, values: HostArray, targets: HostArray, **more: object) -> Problem:
     """One row for each sample of the library's variables. `more` are the problem's attributes."""
     slots = padded_length(len(values), 10 * len(system.terms), values)
     padded = fill(values, slots, repeat=True) if slots else values

@@ -1,6 +1,7 @@
 """B-spline test functions on a grid, as sparse matrices that act on its samples."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from jsindy.data.times import even_step
 from jsindy.derivatives.stencils import local_polynomial
 
 _TEMPLATE_CELLS = 40
+Sparse = Any  # SciPy's sparse arrays, which are imported late and have no common type
 
 
 class Bands(NamedTuple):
@@ -18,7 +20,7 @@ class Bands(NamedTuple):
     values: np.ndarray  # (matrices, rows, width)
 
     @staticmethod
-    def of(matrices: list[Any]) -> "Bands":
+    def of(matrices: list[Sparse]) -> "Bands":
         entries = [matrix.tocoo() for matrix in matrices]
         first = np.full(matrices[0].shape[0], matrices[0].shape[1])
         for part in entries:
@@ -56,7 +58,9 @@ def spline_count(samples: int, cell: int, order: int) -> int:
     return _cells(samples, cell, order) + order + 2
 
 
-def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives: int) -> list[Any]:
+def _basis(
+    t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives: int
+) -> list[Sparse]:
     """(points, splines) tables of clamped B-splines of degree order + 2, and their derivatives."""
     from scipy import sparse
     from scipy.interpolate import BSpline
@@ -75,7 +79,7 @@ def _basis(t: np.ndarray, cell: int, order: int, points: np.ndarray, derivatives
     return matrices
 
 
-def _quadrature(t: np.ndarray) -> tuple[np.ndarray, Any]:
+def _quadrature(t: np.ndarray) -> tuple[np.ndarray, Sparse]:
     """Gauss points in each step, and the matrix from samples to their weighted values there.
 
     Uneven times get a fitted polynomial: an interpolant swings wildly where samples bunch.
@@ -109,11 +113,13 @@ def _values(t: np.ndarray, cell: int, order: int) -> Bands:
 
 
 @functools.lru_cache(maxsize=64)
-def _template(build: Any, samples: int, cell: int, order: int) -> Bands:
+def _template(build: Callable[..., Bands], samples: int, cell: int, order: int) -> Bands:
     return build(np.arange(float(samples)), cell, order)
 
 
-def _on_grid(build: Any, t: np.ndarray, cell: int, order: int, period: tuple[int, int]) -> Bands:
+def _on_grid(
+    build: Callable[..., Bands], t: np.ndarray, cell: int, order: int, period: tuple[int, int]
+) -> Bands:
     """On an even grid the middle repeats every `period` (rows, columns), so a short one serves."""
     if (step := even_step(t)) is None:
         return build(t, cell, order)

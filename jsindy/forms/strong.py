@@ -1,17 +1,19 @@
 """Formulations with one row a sample: differential equations and maps."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import ArrayLike
 
 from jsindy._numerics.tracing import HostArray, namespace
 from jsindy.core.problem import Problem
 from jsindy.core.system import System
 from jsindy.data import Record, read_record
 from jsindy.data.record import Segment
+from jsindy.data.types import RunsLike, TableLike, TimesLike
 from jsindy.derivatives import FiniteDifference, as_derivative
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import finest_cell
@@ -51,14 +53,14 @@ class Sampled(Formulation):
 
 
 def ode(
-    x: Any,
-    t: Any,
+    x: RunsLike,
+    t: TimesLike,
     library: LibraryLike | None = None,
     *,
-    derivative: Callable[[Any, Any], Any] | None = None,
-    x_dot: Any = None,
-    u: Any = None,
-    parameters: Mapping[str, Any] | None = None,
+    derivative: Callable[..., ArrayLike] | None = None,
+    x_dot: RunsLike | None = None,
+    u: RunsLike | None = None,
+    parameters: TableLike | None = None,
     order: int = 1,
     names: Sequence[str] | None = None,
     input_names: Sequence[str] | None = None,
@@ -79,6 +81,14 @@ def ode(
         order: The derivative on the left. The library also sees those below it, as x', x''.
         names: The states' names; by default a DataFrame's, or x0, x1 and so on.
         input_names: The inputs' names; by default a DataFrame's, or u0, u1 and so on.
+
+    Returns:
+        The rows, one for each sample, with the samples behind them. `.rows()` leaves those out.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.STLSQ(0.1)))
+        x0' = -1.000 x0
     """
     record = read_record(
         x, t, u=u, x_dot=x_dot, parameters=parameters, names=names, input_names=input_names
@@ -89,7 +99,7 @@ def ode(
 
 
 def ode_problem(
-    record: Record, system: System, derivative: Callable[[Any, Any], Any] | None
+    record: Record, system: System, derivative: Callable[..., ArrayLike] | None
 ) -> Problem:
     method = as_derivative(FiniteDifference() if derivative is None else derivative)
     given = any(segment.x_dot.size for segment in record.segments)
@@ -108,17 +118,24 @@ def ode_problem(
 
 
 def discrete(
-    x: Any,
+    x: RunsLike,
     library: LibraryLike | None = None,
     *,
-    u: Any = None,
-    parameters: Mapping[str, Any] | None = None,
+    u: RunsLike | None = None,
+    parameters: TableLike | None = None,
     names: Sequence[str] | None = None,
     input_names: Sequence[str] | None = None,
 ) -> Problem:
     """The regression of each state on the one before: x[k+1] = Θ(x[k], u[k])ξ.
 
     The arguments are those of `ode`. The last row of `u` is not used.
+
+    Returns:
+        The rows, one for each step, with the samples behind them.
+
+    Examples:
+        >>> print(js.fit(js.discrete(0.9 ** np.arange(30)), js.STLSQ(0.1)))
+        x0[k+1] = 0.9000 x0
     """
     record = read_record(x, 1.0, u=u, parameters=parameters, names=names, input_names=input_names)
     record = record.steps_only()

@@ -1,7 +1,6 @@
 """The weak form of an ODE: integrate against test functions, and never difference the noise."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,6 +12,7 @@ from jsindy.core.kernels import kernel
 from jsindy.core.problem import Problem
 from jsindy.core.system import System
 from jsindy.data import Record, read_record
+from jsindy.data.types import RunsLike, TableLike, TimesLike
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows
@@ -43,12 +43,12 @@ class WeakProblem(Formulation):
 
 
 def weak(
-    x: Any,
-    t: Any,
+    x: RunsLike,
+    t: TimesLike,
     library: LibraryLike | None = None,
     *,
-    u: Any = None,
-    parameters: Mapping[str, Any] | None = None,
+    u: RunsLike | None = None,
+    parameters: TableLike | None = None,
     order: int = 1,
     cell: int | None = None,
     names: Sequence[str] | None = None,
@@ -63,6 +63,14 @@ def weak(
         cell: The samples between knots of the splines that resolve the motion. By default it is
             chosen from the data, which must then be concrete. The rows' splines are four times as
             wide, if the record is long enough.
+
+    Returns:
+        The rows, with the samples behind them. `.rows()` leaves those out.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.weak(np.exp(-t), t), js.STLSQ(0.1)))
+        x0' = -1.000 x0
     """
     record = read_record(x, t, u=u, parameters=parameters, names=names, input_names=input_names)
     record = long_enough(record, order)

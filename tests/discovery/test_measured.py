@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 from checks import kept
 from public import need
+from systems import integrate
 
 import jsindy as js
 
 polynomial = js.library.polynomial
+PUBLISHED_DRIVE = [0.03328, -2.1397, 0.010514, -0.21442]  # Janot, Gautier and Brunot
 
 
 def test_lynx_and_hare(dtype):
@@ -31,7 +33,16 @@ def test_the_pendulum(dtype):
     assert kept(model) == [["θ'", "sin(1 θ)"]]
     assert model.coefficient("θ", "sin(1 θ)") == pytest.approx(64.219, rel=0.01)
     swing = js.datasets.pendulum(held_out=True)[0]
-    assert js.scores.run_error(model, swing, 0.001) * swing.std() < 0.015
+    t = 0.001 * np.arange(len(swing))
+    start = np.polynomial.polynomial.polyfit(t[:200], swing[:200], 5)[:2]
+
+    def miss(rates):
+        return np.sqrt(np.mean((integrate(rates, start, t, 1e-8)[:, 0] - swing) ** 2))
+
+    # Kaheman et al. (arXiv 2205.06231) were given the form of the equation.
+    published = miss(lambda _, s: [s[1], 64.219 * np.sin(s[0]) - 0.06723 * s[1]])
+    print(published, miss(js.to_function(model)))
+    assert miss(js.to_function(model)) < 1.1 * published
 
 
 def test_the_drive(dtype):
@@ -41,8 +52,12 @@ def test_the_drive(dtype):
     model = js.discover(drive[["q"]], 0.001, library, u=drive[["F"]], order=2)
     assert kept(model) == [["1", "q'", "F", "sign(q')"]]
     found = model.coefficients[model.support]
-    np.testing.assert_allclose(found, [0.03328, -2.1397, 0.010514, -0.21442], rtol=0.05)
-    assert js.scores.run_error(model, pulses, 0.001, u=pulses) * pulses.q.std() < 0.0085
+    np.testing.assert_allclose(found, PUBLISHED_DRIVE, rtol=0.05)
+    published = model.replace(
+        coefficients=model.coefficients.at[model.support].set(PUBLISHED_DRIVE)
+    )
+    ours, theirs = (js.scores.run_error(m, pulses, 0.001, u=pulses) for m in (model, published))
+    assert ours < theirs
 
 
 def test_the_wake_is_flagged_as_its_best_fit_does_not_run(dtype):

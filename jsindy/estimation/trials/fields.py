@@ -23,7 +23,7 @@ def try_field(
 
     Noise in the terms is taken off the error too, but only that in the left sides widens the limit.
     """
-    steps = (jnp.gradient(times) / (times[-1] - times[0]))[:, None, None]  # pyright: ignore
+    steps = (jnp.asarray(jnp.gradient(times)) / (times[-1] - times[0]))[:, None, None]
     unit = peaks(rates[0].reshape(-1, rates.shape[-1]))
 
     def integral(values: Array, run: Array) -> Array:

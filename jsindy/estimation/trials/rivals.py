@@ -12,7 +12,7 @@ from jsindy._numerics import lapack
 from jsindy.core.factor import Reduced
 from jsindy.core.model import Model
 from jsindy.core.problem import lay_out
-from jsindy.solvers.subset import moves, net
+from jsindy.solvers.subset import moves, net, prices
 
 _RIVALS, _CHANGES = 3, 16
 _TIE = 5.0  # in χ²: odds of about twelve to one
@@ -40,7 +40,7 @@ def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""], alike: float 
         reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
     )
     evidence = jnp.nan_to_num(jnp.where(support, table.drop, -table.add), neginf=0)
-    changes = net(table, reduced.prices[0])  # pyright: ignore
+    changes = net(table, prices(reduced)[0])
     places = jnp.arange(len(support)) if reduced.places is None else reduced.places
 
     def best(costs: Array, count: int) -> tuple[Array, Array]:
@@ -61,7 +61,7 @@ def changes(reduced: Reduced, model: Model) -> Inexact[Array, "changes equations
 
     That is exact for up to `_CHANGES` terms. Further ones share a change, with random signs.
     """
-    errors = lay_out(model.standard_errors, reduced.targets, reduced.places)[0]  # pyright: ignore
+    errors = lay_out(jnp.asarray(model.standard_errors), reduced.targets, reduced.places)[0]
     free, a = errors > 0, reduced.features / reduced.scale
     root = lapack.invert_upper(lapack.qr_upper(jnp.vstack([a * free, jnp.diag(~free)])))
     root *= (errors / jnp.linalg.norm(root, axis=1))[:, None]

@@ -11,15 +11,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy._numerics.batching import batch_max
-from jsindy._numerics.linalg import column_norms, squared
+from jsindy._numerics.linalg import squared
 from jsindy.core.system import System
-from jsindy.core.verdict import LEAST_SAMPLES, QUIET, Verdict, restarts
-from jsindy.estimation.trials.rosenbrock import Flow, inverse, step
+from jsindy.core.verdict import Verdict
+from jsindy.estimation.trials.course import Course, cut_into_runs, follow, spread_of
+from jsindy.estimation.trials.rosenbrock import Flow, inverse
 from jsindy.forms.observations import Observations
 
 # All in spreads.
-_STEP = 0.2  # of the states and inputs between steps: about thirty to a period
 _LINEAR = 0.7  # Once a run is this far off, the rest of it says nothing of a better start.
 _LOST = 3.0  # the most that an error counts for, and what a blow-up does
 _ANCHOR = 0.02  # Moving a start by its noise costs as much as this error all along the run.
@@ -36,91 +35,12 @@ class Trial(NamedTuple):
     verdict: Verdict
 
 
-class _Course(NamedTuple):
-    """The record in scaled variables, cut into runs, with the samples that steps land on."""
-
-    x: Inexact[Array, "samples states"]
-    path: Inexact[Array, "samples variables"]
-    counted: Bool[Array, "samples states"]
-    size: Float[Array, "samples states"]  # the spread that errors there are judged by
-    first: Bool[Array, " samples"]
-    run: Int[Array, " samples"]
-    runs: int
-    landing: Bool[Array, " samples"]
-
-
-def spread_of(values: Array, real: Bool[Array, "samples 1"]) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation. A constant's is 1 over the root of the count."""
-    centre = values[0] + (values - values[0]).mean(axis=0, where=real)
-    return centre, column_norms((values - centre) * real) / real.sum().astype(
-        centre.real.dtype
-    ) ** 0.5
-
-
-def _course(seen: Observations, x: Array, path: Array, unit: Array) -> _Course:
-    states, real = x.shape[1], seen.real[:, 0]
-    segment = jnp.minimum(jnp.cumsum(jnp.roll(seen.steps == 0, 1)) - 1, seen.segments)
-
-    def by_segment(values: Array) -> Array:
-        table = jnp.column_stack([values, jnp.ones_like(values[:, 0])])
-        sums = jax.ops.segment_sum(table, segment, seen.segments + 1)[segment]
-        return sums[:, :-1] / sums[:, -1:]
-
-    measured = path.at[:, :states].set(x)
-    own = jnp.sqrt(by_segment(squared(measured - by_segment(measured))))
-    moves = jnp.abs(jnp.diff(path, axis=0, prepend=path[:1]))
-    first = restarts(moves[:, :states].max(axis=1), segment, seen.segments + 1)
-    least = jnp.pad(unit, (0, path.shape[1] - states), constant_values=QUIET)
-    strides = jnp.fmin((moves / jnp.maximum(own, least)).max(axis=1) / _STEP, 1).cumsum()
-    landing = first | jnp.roll(first, -1) | (jnp.diff(jnp.floor(strides), prepend=0) > 0)
-    landing |= (jnp.arange(len(x)) % seen.cell == 0) | (seen.steps == 0)
-    return _Course(
-        x,
-        path,
-        seen.real & ~seen.aside,
-        jnp.maximum(own[:, :states], QUIET),
-        first & real,
-        jnp.cumsum(first & real) - 1,
-        len(x) // LEAST_SAMPLES + seen.segments + 1,
-        landing & real,
-    )
-
-
-def _run(flow: Flow, course: _Course, steps: Array, starts: Array) -> tuple[Array, Array, Array]:
-    """At each sample: the state, its slopes in the start, and its variance from the changes."""
-    (samples, states), size = course.x.shape, starts.shape[1]
-    places, rank = jnp.arange(samples), jnp.cumsum(course.landing) - 1
-    rows = jnp.full(samples + 1, samples - 1)
-    rows = rows.at[jnp.where(course.landing, rank, samples + 1)].set(places, mode="drop")
-    lengths, inputs = jax.ops.segment_sum(steps, rank, samples), course.path[rows, size:]
-    first, run = course.first[rows], course.run[rows]
-
-    def advance(k: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        state, halfway, table = carry
-        state = jnp.where(first[k], starts[run[k]], state)
-        ends = lax.dynamic_slice_in_dim(inputs, k, 2)
-        after, slopes, halfway = step(flow, state, ends, lengths[k], halfway, first[k])
-        doubt = squared(slopes[:, size:]).sum(axis=1)
-        entry = jnp.column_stack([state, slopes[:, :size], doubt])[:states]
-        return after, halfway, lax.dynamic_update_index_in_dim(table, entry, k, 0)
-
-    shapes = (size, size + len(flow.coefficients) - 1), (samples + 1, states, size + 2)
-    carry = starts[0], *(jnp.zeros(shape, starts.dtype) for shape in shapes)
-    table = lax.fori_loop(0, batch_max(rank[-1] + 1), advance, carry)[2]
-    # Between the steps' ends a run keeps its distance from the path.
-    apart = table[:, :, 0] - course.path[rows, :states]
-    share = (places - rows[rank]).astype(steps.dtype) / jnp.maximum(rows[rank + 1] - rows[rank], 1)
-    between = jnp.where(share[:, None] > 0, share[:, None] * (apart[rank + 1] - apart[rank]), 0)
-    table = table[rank]
-    return course.path[:, :states] + apart[rank] + between, table[..., 1:-1], table[..., -1].real
-
-
-def _errors(course: _Course, states: Array) -> Array:
+def _errors(course: Course, states: Array) -> Array:
     errors = states - course.x
     return jnp.where(jnp.abs(errors) < _LOST, errors, _LOST) * course.counted
 
 
-def _verdict(course: _Course, errors: Array, recurring: Array) -> Verdict:
+def _verdict(course: Course, errors: Array, recurring: Array) -> Verdict:
     """Noise is the part of the error that second differences show.
 
     It is no more than they show in the samples themselves, nor than the part that does not
@@ -137,6 +57,25 @@ def _verdict(course: _Course, errors: Array, recurring: Array) -> Verdict:
     noise = jnp.minimum(roughness(errors), roughness(course.x))
     noise, count = jnp.minimum(noise, total * (1 - recurring)), course.counted.sum(axis=0)
     return Verdict.of(total, noise, count).replace(recurring=recurring)
+
+
+def _starts(course: Course, seen: Observations, unit: Array, size: int) -> tuple[Array, ...]:
+    """Each run's length, first sample and first start; the sample's own start, and its pull."""
+    states, lengths = len(unit), course.by_run(seen.real.astype(seen.steps.dtype))
+    firsts = jnp.minimum(lengths.cumsum() - lengths[:, 0], seen.samples - 1).astype(int)
+    guess, aside = course.path[firsts, :size], seen.aside[firsts]
+    anchor = guess.at[:, :states].set(jnp.where(aside, guess[:, :states], course.x[firsts]))
+    reach = jnp.hypot(unit, jnp.abs(anchor - guess)[:, :states] + aside)
+    reach = jnp.pad(reach, ((0, 0), (0, size - states)), constant_values=_LOST**2)
+    return lengths, firsts, guess, anchor, jnp.maximum(lengths, 1) * (_ANCHOR / reach) ** 2
+
+
+def _gauss_newton(course: Course, rows: Array, pull: Array, offset: Array) -> Array:
+    """Each start's step, from rows of [slopes, error] and its `offset` from its anchor."""
+    gram = course.by_run(rows.conj().mT @ rows)
+    diagonal = pull + 1e-5 * jnp.diagonal(gram, axis1=1, axis2=2)[:, :-1]
+    curvature = gram[:, :-1, :-1] + jax.vmap(jnp.diag)(diagonal)
+    return (jax.vmap(inverse)(curvature) @ (gram[:, :-1, -1] + pull * offset)[..., None])[..., 0]
 
 
 class _Search(NamedTuple):
@@ -174,25 +113,17 @@ def try_runs(
     spread = spread.at[:states].max(unit)
     flow, unit = Flow(system, coefficients, centre, spread), unit / spread[:states]
     x = (seen.x - centre[:states]) / spread[:states]
-    course = _course(seen, x, (variables - centre) / spread, unit)
-
-    def by_run(values: Array) -> Array:
-        return jax.ops.segment_sum(values, course.run, course.runs)
-
-    lengths = by_run(seen.real.astype(real))
-    firsts = jnp.minimum(lengths.cumsum() - lengths[:, 0], seen.samples - 1).astype(int)
-    guess = course.path[firsts, :size]
-    anchor = guess.at[:, :states].set(jnp.where(seen.aside[firsts], guess[:, :states], x[firsts]))
-    reach = jnp.hypot(unit, jnp.abs(anchor - guess)[:, :states] + seen.aside[firsts])
-    reach = jnp.pad(reach, ((0, 0), (0, size - states)), constant_values=_LOST**2)
-    pull = jnp.maximum(lengths, 1) * (_ANCHOR / reach) ** 2
-
+    course = cut_into_runs(seen, x, (variables - centre) / spread, unit)
+    by_run, (lengths, firsts, guess, anchor, pull) = (
+        course.by_run,
+        _starts(course, seen, unit, size),
+    )
     start = firsts[course.run]
     edge = (seen.steps[start - 1] == 0) & (jnp.arange(len(x)) < start + _EDGE * seen.cell)
     leeway = jnp.where(edge, _LOST, _LINEAR)[:, None]
 
     def improve(last: _Search) -> _Search:
-        found, slopes, doubts = _run(flow, course, seen.steps, last.starts)
+        found, slopes, doubts = follow(flow, course, seen.steps, last.starts)
         errors = _errors(course, found)
         costs = by_run(squared(errors).sum(axis=1))
         costs += (pull * squared(last.starts - anchor)).sum(axis=1) * (last.passes > 0)
@@ -205,12 +136,8 @@ def try_runs(
         off = jnp.cumsum(~(jnp.abs(found - course.path[:, :states]) < leeway).all(axis=1))
         near = course.counted & (off == off[firsts][course.run])[:, None]
         rows = jnp.where(near[..., None], jnp.concatenate([slopes, errors[..., None]], axis=2), 0)
-        gram = by_run(rows.conj().mT @ rows)
-        diagonal = pull + 1e-5 * jnp.diagonal(gram, axis1=1, axis2=2)[:, :-1]
-        curvature = gram[:, :-1, :-1] + jax.vmap(jnp.diag)(diagonal)
-        slope = gram[:, :-1, -1] + pull * (last.starts - anchor)
         return _Search(
-            last.starts - (jax.vmap(inverse)(curvature) @ slope[..., None])[..., 0],
+            last.starts - _gauss_newton(course, rows, pull, last.starts - anchor),
             least,
             best,
             jnp.where(better[:, None], by_run(jnp.where(seen.real, doubts, 0)), last.doubts),

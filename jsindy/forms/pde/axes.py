@@ -31,9 +31,8 @@ def _lines(values: HostArray, axis: int, count: int) -> HostArray:
     moved = xp.moveaxis(values, axis, 0)
     rest = moved.shape[1:-1]
     picks = np.unique((np.arange(count) * 0.6180339887 % 1 * math.prod(rest)).astype(int))
-    return moved[(slice(None), *np.unravel_index(picks, rest))].astype(
-        xp.result_type(values, float)
-    )
+    lines = moved[(slice(None), *np.unravel_index(picks, rest))]
+    return lines.astype(xp.result_type(values, float))
 
 
 def field_noise(values: HostArray, points: tuple[np.ndarray, ...]) -> HostArray:
@@ -51,11 +50,8 @@ def spectrum(values: np.ndarray, axis: int, noise: np.ndarray) -> np.ndarray:
     taper = np.hanning(count + 2)[1:-1, None, None]
     lines = (lines - lines.mean(axis=0)) * taper
     parts = (np.real(lines), np.imag(lines)) if np.iscomplexobj(lines) else (lines,)
-    power = (
-        sum(np.mean(np.abs(np.fft.rfft(part, axis=0)) ** 2, axis=1) for part in parts)
-        / (taper**2).sum()
-    )
-    return (power / noise**2).max(axis=1) - 1
+    power = sum(np.mean(np.abs(np.fft.rfft(part, axis=0)) ** 2, axis=1) for part in parts)
+    return (power / (taper**2).sum() / noise**2).max(axis=1) - 1
 
 
 def cell_for(power: np.ndarray, least: float) -> float:
@@ -66,14 +62,13 @@ def cell_for(power: np.ndarray, least: float) -> float:
 
 def _build(points: np.ndarray, cell: int, knots: int, order: int) -> Axis:
     weights = weak_weights(points, cell, order).dense(len(points))
-    values = spline_values(points, knots, order + 1).dense(
-        spline_count(len(points), knots, order + 1)
-    )
+    splines = spline_count(len(points), knots, order + 1)
+    values = spline_values(points, knots, order + 1).dense(splines)
     # Modes that the averages and their first derivative both keep apart.
     root = np.linalg.inv(np.linalg.cholesky(weights[0] @ weights[0].T))
     slopes = root @ weights[1]
     modes = np.linalg.eigh(slopes @ slopes.T)[1].T @ root
-    return Axis(weights, np.linalg.pinv(values[0], 1e-6), values, modes)  # pyright: ignore
+    return Axis._make([weights, np.linalg.pinv(values[0], 1e-6), values, modes])
 
 
 @functools.lru_cache(maxsize=16)
@@ -83,9 +78,6 @@ def _even(count: int, step: float, cell: int, knots: int, order: int) -> Axis:
 
 def make_axis(points: np.ndarray, cell: int, knots: int, order: int) -> Axis:
     """With test functions every `cell` samples and smoothing knots every `knots`."""
-    step = even_step(points)
-    return (
-        _build(points, cell, knots, order)
-        if step is None
-        else _even(len(points), step, cell, knots, order)
-    )
+    if (step := even_step(points)) is None:
+        return _build(points, cell, knots, order)
+    return _even(len(points), step, cell, knots, order)

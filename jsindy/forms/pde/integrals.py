@@ -46,9 +46,8 @@ def as_flux(term: Term, system: System) -> Flux | None:
 def along(matrices: list[Array], values: Array, first: int = 0) -> Array:
     """Apply one matrix to each axis from `first` on, the last first."""
     for axis, matrix in reversed(list(enumerate(matrices, first))):
-        values = jnp.moveaxis(
-            jnp.tensordot(values, matrix.astype(values.dtype), (axis, 1)), -1, axis
-        )
+        applied = jnp.tensordot(values, matrix.astype(values.dtype), (axis, 1))
+        values = jnp.moveaxis(applied, -1, axis)
     return values
 
 
@@ -66,7 +65,8 @@ def integrate(
     terms, (time, *space) = system.terms, axes
     plain = (0,) * len(axes)
     fluxes = [as_flux(term, system) for term in terms.members]
-    fluxes += [Flux(Term.of([name]), (system.order, *plain[1:]), 1.0) for name in system.states]
+    sides = [Term.of([name]) for name in system.states]
+    fluxes += [Flux(side, (system.order, *plain[1:]), 1.0) for side in sides]
     fields = jnp.moveaxis(u, -1, 1)
     splines = along([axis.fit for axis in space], fields, 2)
     smooth = [along([values @ time.fit], splines) for values in time.values[: system.order]]
@@ -76,12 +76,8 @@ def integrate(
 
     def one_time(now: tuple[Array, Array, list[Array]]) -> Array:
         clock, fields, smooth = now
-        places = dict(
-            zip(
-                system.axes, jnp.meshgrid(clock[None], *coordinates[1:], indexing="ij"), strict=True
-            )
-        )
-        known = {name: place[0] for name, place in places.items()}
+        places = jnp.meshgrid(clock[None], *coordinates[1:], indexing="ij")
+        known = {name: place[0] for name, place in zip(system.axes, places, strict=True)}
 
         def on_samples(term: Term, shift: Array) -> Array:
             shifted = {name: fields[i] + shift[i] for i, name in enumerate(system.states)}
@@ -90,41 +86,24 @@ def integrate(
         def unbiased(term: Term) -> Array:
             """Less its mean change under noise: for a power, a Hermite polynomial."""
             value = on_samples(term, 0 * noise)
-            if all(isinstance(f, str) for f in term.factors) and len(set(term.factors)) == len(
-                term.factors
-            ):
+            if all(isinstance(factor, str) and power == 1 for factor, power in term.powers):
                 return value
-            return (
-                value
-                - sum(on_samples(term, s) + on_samples(term, -s) - 2 * value for s in steps) / 2
-            )
+            changes = (on_samples(term, s) + on_samples(term, -s) - 2 * value for s in steps)
+            return value - sum(changes) / 2
 
-        smoothed = known | {
-            name: along(
-                [a.values[k] for a, k in zip(space, name.orders[1:], strict=True)],
-                smooth[name.orders[0]][name.field],
-            )
-            for name in terms.variables
-            if isinstance(name, Partial)
-        }
-        columns = []
-        for j, flux in enumerate(fluxes):
-            values = (
-                terms.pointwise(terms.members[j], smoothed)
-                if flux is None
-                else flux.factor * unbiased(flux.inner)
-            )
-            orders = plain if flux is None else flux.orders
-            columns.append(
-                along(
-                    [a.weights[k] for a, k in zip(space, orders[1:], strict=True)],
-                    values.astype(u.dtype),
-                )
-            )
-        return jnp.stack(columns)
+        def on_spline(name: Partial) -> Array:
+            matrices = [a.values[k] for a, k in zip(space, name.orders[1:], strict=True)]
+            return along(matrices, smooth[name.orders[0]][name.field])
 
-    by_time = chunked_map(
-        one_time, (coordinates[0], fields, smooth), max(1, _SLAB // fields[0, 0].size)
-    )
+        def column(term: Term, flux: Flux | None) -> Array:
+            values = flux.factor * unbiased(flux.inner) if flux else terms.pointwise(term, smoothed)
+            orders = zip(space, (flux.orders if flux else plain)[1:], strict=True)
+            return along([a.weights[k] for a, k in orders], values.astype(u.dtype))
+
+        smoothed = known | {x: on_spline(x) for x in terms.variables if isinstance(x, Partial)}
+        return jnp.stack(list(map(column, [*terms.members, *sides], fluxes)))
+
+    slab = max(1, _SLAB // fields[0, 0].size)
+    by_time = chunked_map(one_time, (coordinates[0], fields, smooth), slab)
     weights = time.weights[jnp.array([0 if flux is None else flux.orders[0] for flux in fluxes])]
     return jnp.einsum("jkt,tj...->k...j", weights.astype(u.dtype), by_time)

@@ -1,18 +1,18 @@
 """The strong form of a PDE: one row a grid point."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import ArrayLike, PRNGKeyArray
 
 from jsindy._numerics.tracing import HostArray, namespace
 from jsindy.core.problem import Problem
 from jsindy.data import limits
 from jsindy.data.grids import Grid, read_grid
 from jsindy.data.times import even_step
+from jsindy.data.types import TableLike, TimesLike
 from jsindy.derivatives import Derivative, FiniteDifference, Spectral, as_derivative
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.weak import WeakFieldProblem, grid_system, points_needed, weak_field_problem
@@ -41,10 +41,8 @@ def _along(
     method: Derivative, values: HostArray, points: np.ndarray, axis: int, order: int, wrap: bool
 ) -> HostArray:
     xp, needed = namespace(values, method), method.samples_needed(order)
-    values, margin = (
-        xp.moveaxis(values, axis, 0),
-        needed if wrap and not isinstance(method, Spectral) else 0,
-    )
+    values = xp.moveaxis(values, axis, 0)
+    margin = needed if wrap and not isinstance(method, Spectral) else 0
     if len(points) < needed:
         raise ValueError(
             f"Axis {axis} has {len(points)} points, but this derivative needs {needed}."
@@ -56,21 +54,20 @@ def _along(
             )
         values = xp.concatenate([values[-margin:], values, values[:margin]])
         points = step * np.arange(len(values))
-    return xp.moveaxis(
-        method.derivative(values, points, order)[margin : len(values) - margin], 0, axis
-    )
+    rates = method.derivative(values, points, order)
+    return xp.moveaxis(rates[margin : len(values) - margin], 0, axis)
 
 
 def pde(
-    u: Any,
-    t: Any,
-    space: Mapping[str, Any],
+    u: TableLike,
+    t: TimesLike,
+    space: Mapping[str, TableLike],
     library: LibraryLike | None = None,
     *,
     order: int = 1,
     periodic: bool | Collection[str] = False,
-    derivative: Callable[[Any, Any], Any] | None = None,
-    time_derivative: Callable[[Any, Any], Any] | None = None,
+    derivative: Callable[..., ArrayLike] | None = None,
+    time_derivative: Callable[..., ArrayLike] | None = None,
     samples: int | None = None,
     key: PRNGKeyArray | None = None,
     names: Sequence[str] | None = None,
@@ -93,6 +90,16 @@ def pde(
         samples: How many points to draw as rows; all by default.
         key: For that draw.
         names: The fields' names; by default u, or u0, u1 and so on.
+
+    Returns:
+        The rows, one for each point. With the default derivatives they keep the field behind them.
+
+    Examples:
+        >>> t, x = np.linspace(0, 1, 40), np.linspace(0, 2 * np.pi, 64, endpoint=False)
+        >>> u = sum(np.exp(-0.1 * k**2 * t[:, None]) * np.sin(k * x + k) for k in (1, 2, 3))
+        >>> problem = js.pde(u, t, {"x": x}, js.library.pde(), derivative=js.derivatives.Spectral())
+        >>> print(js.fit(problem, js.STLSQ(0.01)))
+        u_t = 0.1000 u_xx
     """
     grid = read_grid(u, t, space, names)
     system, shape = grid_system(grid, library, order), grid.values.shape[:-1]
@@ -100,37 +107,25 @@ def pde(
     if not wrapped <= set(space):
         raise ValueError(f"periodic names {sorted(wrapped)}, but the axes are {list(space)}.")
     count = int(np.prod(shape))
-    limits.check_numbers(
-        "The library's values",
-        "Give `samples`, or use weak_pde.",
-        samples or count,
-        len(system.terms),
-    )
+    remedy = "Give `samples`, or use weak_pde."
+    limits.check_numbers("The library's values", remedy, samples or count, len(system.terms))
     if samples is not None and (key is None or not 0 < samples <= count):
         raise ValueError(f"samples must be from 1 to {count:,}, and needs a `key`.")
     rows = slice(None)
     if key is not None and samples is not None:
-        rows = np.sort(
-            np.random.default_rng(np.asarray(jax.random.key_data(key))).choice(
-                count, samples, replace=False
-            )
-        )
-    methods = [
-        as_derivative(m or FiniteDifference(4))
-        for m in (time_derivative, *[derivative] * len(space))
-    ]
+        random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        rows = np.sort(random.choice(count, samples, replace=False))
+    given = time_derivative, *[derivative] * len(space)
+    methods = [as_derivative(method or FiniteDifference(4)) for method in given]
 
     def column(name: str) -> HostArray:
         if not isinstance(name, Partial):
-            return np.meshgrid(*grid.coordinates, indexing="ij", copy=False)[
-                grid.axes.index(name)
-            ].ravel()[rows]
+            places = np.meshgrid(*grid.coordinates, indexing="ij", copy=False)
+            return places[grid.axes.index(name)].ravel()[rows]
         values = grid.values[..., name.field]
-        for axis, k in enumerate(name.orders):
-            if k:
-                values = _along(
-                    methods[axis], values, grid.points[axis], axis, k, grid.axes[axis] in wrapped
-                )
+        for axis in np.flatnonzero(name.orders).tolist():
+            points, wrap = grid.points[axis], grid.axes[axis] in wrapped
+            values = _along(methods[axis], values, points, axis, name.orders[axis], wrap)
         return values.ravel()[rows]
 
     xp, dtype = namespace(grid.values, methods), grid.values.dtype

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,11 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from jsindy._numerics.linalg import peaks
-from jsindy._numerics.tracing import concrete, namespace
+from jsindy._numerics.tracing import HostArray, concrete, namespace
 from jsindy.core.kernels import kernel
 from jsindy.core.problem import Problem
 from jsindy.core.system import System
 from jsindy.data.grids import Grid, read_grid
+from jsindy.data.types import TableLike, TimesLike
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.axes import Axis, cell_for, field_noise, make_axis, spectrum
 from jsindy.forms.pde.integrals import integrate
@@ -35,7 +35,7 @@ class FieldSamples(eqx.Module):
     noise: Float[Array, " field"]  # as estimated
     floor: Float[Array, " field"]  # the least that whitening assumes
     axes: list[Axis]
-    coordinates: list[Array]
+    coordinates: list[HostArray]
     elapsed: Float[Array, " time"]  # since the first time
 
 
@@ -57,9 +57,9 @@ def grid_system(grid: Grid, library: LibraryLike | None, order: int) -> System:
 
 
 def weak_pde(
-    u: Any,
-    t: Any,
-    space: Mapping[str, Any],
+    u: TableLike,
+    t: TimesLike,
+    space: Mapping[str, TableLike],
     library: LibraryLike | None = None,
     *,
     order: int = 1,
@@ -75,6 +75,15 @@ def weak_pde(
         cells: For any axis, "t" included, the samples between the splines' knots. By default
             they follow the finest scale at which the field stands well above its noise, or
             under `jit` and `vmap` the square root of the axis's length.
+
+    Returns:
+        The rows, with the field behind them. `.rows()` leaves that out.
+
+    Examples:
+        >>> t, x = np.linspace(0, 1, 40), np.linspace(0, 2 * np.pi, 64, endpoint=False)
+        >>> u = sum(np.exp(-0.1 * k**2 * t[:, None]) * np.sin(k * x + k) for k in (1, 2, 3))
+        >>> print(js.fit(js.weak_pde(u, t, {"x": x}, js.library.pde()), js.STLSQ(0.01)))
+        u_t = 0.1000 u_xx
     """
     grid = read_grid(u, t, space, names)
     if not set(cells or {}) <= set(grid.axes):
@@ -92,8 +101,8 @@ def weak_field_problem(grid: Grid, system: System, cells: Mapping[str, int]) -> 
         Axis(*(part.astype(real, copy=False) for part in axis))
         for axis in _axes(grid, system, floor, cells)
     ]
-    noise, floor, elapsed = (part.astype(real) for part in (noise, floor, grid.points[0]))
-    field = FieldSamples(grid.values, noise, floor, axes, grid.coordinates, elapsed)  # pyright: ignore
+    noise, floor, elapsed = (xp.asarray(part, real) for part in (noise, floor, grid.points[0]))
+    field = FieldSamples(grid.values, noise, floor, axes, grid.coordinates, elapsed)
     features, targets, magnitudes = _rows(system, field)
     return WeakFieldProblem.of(
         Problem(features, targets, system, magnitudes=magnitudes), field=field
@@ -124,17 +133,9 @@ def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int
     cells = np.maximum(cells, np.maximum(counts / _MOST_TESTS, 2))
     cells *= max(1, math.prod(counts / cells) / _MOST_ROWS) ** (1 / len(cells))
     cells = np.maximum(np.minimum(np.round(cells), counts // (orders + 6)), 1)
-    return [
-        make_axis(
-            points,
-            int(given.get(name, cell)),
-            int(max(knot, 2, len(points) / _MOST_KNOTS)),
-            int(order),
-        )
-        for name, points, cell, knot, order in zip(
-            grid.axes, grid.points, cells, knots, orders, strict=True
-        )
-    ]
+    cells = [int(given.get(name, cell)) for name, cell in zip(grid.axes, cells, strict=True)]
+    knots = np.maximum(knots, np.maximum(counts / _MOST_KNOTS, 2)).astype(int)
+    return list(map(make_axis, grid.points, cells, knots.tolist(), orders.tolist()))
 
 
 @kernel
