@@ -77,6 +77,11 @@ class Problem(Data):
         return self.system.terms.names
 
     @property
+    def prices(self) -> Float[Array, "equations terms"] | None:
+        """What each term must take off the squared residual, once `whiten` has set that."""
+        return self.pricing.prices
+
+    @property
     def verdict(self) -> Verdict | None:
         """On the model that `whiten` found."""
         return self.pricing.verdict

@@ -19,16 +19,14 @@ from jsindy.forms.weak import WeakProblem
 def whiten(problem: Problem) -> Problem:
     """The problem with its noise accounted for: C^(−½) times its rows, whose covariance is C.
 
-    `fit` and `ensemble` do this given no solver.
-
-    Weak rows become independent rows of variance 1, in one regression for all equations, around
-    the states and coefficients that `discover` would find. So do the samples behind `discrete`,
-    and behind `ode` and `pde` with their default derivatives. Rows that hold your own derivatives
-    or weights stay as they are. Either way each term gets a price that allows for
-    the noise and for model error. Whitened rows also carry the `verdict` on that model.
+    `fit` and `ensemble` do this given no solver. Weak rows become independent rows of variance 1,
+    in one regression for all equations, around the states and coefficients that `discover` would
+    find. So do the samples behind `discrete`, and behind `ode` and `pde` with their default
+    derivatives. Rows that hold your own derivatives or weights stay as they are.
 
     Returns:
-        Rows with their `pricing`, for any verb and solver.
+        Rows for any verb and solver, with `prices` that allow for the noise and for model error.
+        Those that were whitened also carry the `verdict` on that model.
 
     Examples:
         >>> x, t, truth = js.datasets.lorenz(noise=0.1)
@@ -36,7 +34,7 @@ def whiten(problem: Problem) -> Problem:
         >>> print(f"{residuals.std():.1f}")
         1.0
     """
-    if problem.pricing.prices is not None:
+    if problem.prices is not None:
         return problem
     problem.require_rows("Choosing terms with no threshold")
     if not isinstance(problem, Formulation) or (unedited := problem.unedited()) is False:

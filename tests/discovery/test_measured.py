@@ -41,8 +41,7 @@ def test_the_pendulum(dtype):
 
     # Kaheman et al. (arXiv 2205.06231) were given the form of the equation.
     published = miss(lambda _, s: [s[1], 64.219 * np.sin(s[0]) - 0.06723 * s[1]])
-    print(published, miss(js.to_function(model)))
-    assert miss(js.to_function(model)) < 1.1 * published
+    assert miss(js.to_function(model)) < 1.05 * published
 
 
 def test_the_drive(dtype):
