@@ -12,6 +12,7 @@ plugins:
 markdown_extensions: [tables, fenced_code]
 nav:
   - index.md
+  - tutorial.md
   - data.md
   - discovery.md
   - verdict.md

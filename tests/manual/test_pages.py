@@ -18,6 +18,7 @@ PAGES = [
 ]
 EXAMPLES = [path.stem for path in sorted(ROOT.glob("examples/notebooks/*.ipynb"))]
 DATA = {
+    "tutorial": ["hudson-bay-lynx-hare.csv"],
     "weak_pdes": ["kuramoto_sivishinky.mat"],
     "measured_data": [
         "hudson-bay-lynx-hare.csv",
@@ -36,6 +37,13 @@ PRINTS = {
     "weak_pdes": r"u_t = -[\d.]+ u u_x - [\d.]+ u_xx - [\d.]+ u_xxxx",
     "neural_discovery": r"u_t = [\d.]+ u_x \+ [\d.]+ u_y \+ [\d.]+ u_xx \+ [\d.]+ u_yy",
 }
+BLOCK = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.S)  # code, and its output
+NUMBER = re.compile(r"(?<![\w^])(-?\d+(?:\.\d+)?)")
+# A reader sees warnings among the output, and a form feed ends each block's.
+SHOW_WARNINGS = """import warnings
+warnings.showwarning = lambda message, kind, *_: print(f"{kind.__name__}: {message}")
+"""
+END_OF_BLOCK = 'print("\\f")\n'
 
 pytestmark = pytest.mark.manual
 
@@ -48,14 +56,29 @@ def run(*command, cwd):
     return result.stdout
 
 
+def assert_reads_as(printed, shown):
+    """The words are the same, and each number is within 2% or one unit of its last digit."""
+    ours, theirs = NUMBER.split(printed), NUMBER.split(shown)
+    assert [part.split() for part in ours[::2]] == [part.split() for part in theirs[::2]], printed
+    for found, wanted in zip(ours[1::2], theirs[1::2], strict=True):
+        unit = 10 ** -len(wanted.partition(".")[2])
+        assert float(found) == pytest.approx(float(wanted), rel=0.02, abs=1.01 * unit), printed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_on_a_page_runs(page, tmp_path):
-    run(
-        sys.executable,
-        "-c",
-        "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)),
-        cwd=tmp_path,
-    )
+def test_the_code_on_a_page_gives_what_the_page_shows(page, tmp_path):
+    need(*DATA.get(page.stem, []))
+    text = page.read_text()
+    blocks = BLOCK.findall(text)
+    script = SHOW_WARNINGS + END_OF_BLOCK.join(code for code, _ in blocks)
+    outputs = run(sys.executable, "-c", script, cwd=tmp_path).split("\f")
+    for (_, shown), printed in zip(blocks, outputs, strict=True):
+        if shown:
+            assert_reads_as(printed, shown)
+        else:
+            assert "FitWarning" not in printed, printed
+    for picture in re.findall(r"\]\(([\w-]+\.png)\)", text):
+        assert (tmp_path / picture).exists()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
