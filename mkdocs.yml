@@ -10,6 +10,7 @@ plugins:
             show_source: false
             docstring_options: {warnings: false}
 markdown_extensions: [tables, fenced_code]
+validation: {anchors: warn}
 nav:
   - index.md
   - tutorial.md
