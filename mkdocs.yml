@@ -10,8 +10,10 @@ plugins:
             show_source: false
             docstring_options: {warnings: false}
 markdown_extensions: [tables, fenced_code]
+validation: {anchors: warn}
 nav:
   - index.md
+  - tutorial.md
   - data.md
   - discovery.md
   - verdict.md
