@@ -1,6 +1,15 @@
-"""32 polynomial systems for scoring recovery, with their noise model.
+"""Two sets of polynomial systems for scoring recovery, with their noise model.
 
-The equations in suite.json are from ODEBench (d'Ascoli et al., 2023) and dysts (Gilpin, 2021).
+suite.json has the 32 systems that jsindy's constants were set on. They are from ODEBench (d'Ascoli
+et al., 2023) and dysts (Gilpin, 2021).
+
+held_out.json only measures: never use its systems to set a constant or to choose a method. It has
+every autonomous flow of dysts 0.96 (Gilpin, 2021; Apache 2.0 licence) that has no delay, at most
+five states and a polynomial right-hand side of degree three or less. It leaves out those with the
+terms of Lorenz-96 or of a system in the suite or ODEBench, in any order of the states and with any
+coefficients.
+
+In both sets a flow of dysts has 1,000 samples over ten of its periods, from its own start.
 """
 
 import dataclasses
@@ -44,5 +53,6 @@ def _case(entry: dict) -> Case:
 
 
 @functools.cache
-def cases() -> list[Case]:
-    return [_case(entry) for entry in json.loads(Path(__file__).with_suffix(".json").read_bytes())]
+def cases(held_out: bool = False) -> list[Case]:
+    path = Path(__file__).with_name("held_out.json" if held_out else "suite.json")
+    return [_case(entry) for entry in json.loads(path.read_bytes())]
