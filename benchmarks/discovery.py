@@ -2,50 +2,43 @@
 
 import resource
 import warnings
+from collections.abc import Callable
 
 import jax
 import numpy as np
 import pysindy as ps
 from suite import Case, cases
 from systems import LORENZ, lorenz, lorenz96, noisy, right_terms
-from timing import header, once, row, seconds, warm
+from timing import compare, header, once, row, seconds, warm
 
 import jsindy as js
 
 jax.config.update("jax_enable_x64", True)
 warnings.simplefilter("ignore")
+# The suite's smallest library, the best-known system, and the two largest libraries.
+FIRST_CALLS = ("odebench_01", "Lorenz", "HyperYan", "MooreSpiegel")
 
 
-def times(case: Case) -> tuple[float, float, float]:
-    """Our first call, our later ones, and PySINDy's weak form with its default 100 windows."""
+def ours(case: Case) -> Callable[[], js.Model]:
     runs, library = case.noisy(0.05, 0), js.library.polynomial(case.degree)
+    return lambda: js.discover(runs, case.t, library)
 
-    def theirs() -> None:
-        weak = ps.WeakPDELibrary(ps.PolynomialLibrary(case.degree), spatiotemporal_grid=case.t)
-        ps.SINDy(feature_library=weak).fit(runs, [case.t] * len(runs))
 
-    def ours() -> js.Model:
-        return js.discover(runs, case.t, library)
-
-    jax.clear_caches()
-    return once(ours), warm(ours, 5), warm(theirs, 3)
+def theirs(case: Case) -> Callable[[], ps.SINDy]:
+    """PySINDy's weak form, with its default 100 windows built here, once for every call."""
+    runs = case.noisy(0.05, 0)
+    weak = ps.WeakPDELibrary(ps.PolynomialLibrary(case.degree), spatiotemporal_grid=case.t)
+    return lambda: ps.SINDy(feature_library=weak).fit(runs, [case.t] * len(runs))
 
 
 def suite() -> None:
-    first, ours, theirs = np.array([times(case) for case in cases()]).T
-    case = cases()[first.argmax()]
-    bagging = ps.EnsembleOptimizer(ps.STLSQ(), bagging=True, n_models=1000)
-    peer = ps.SINDy(bagging, ps.PolynomialLibrary(case.degree))
-    ensemble = once(lambda: peer.fit(case.noisy(0.05, 0), [case.t] * len(case.runs)))
-    header("Suite at 5% noise", "jsindy", "PySINDy")
-    row("Median case, beside the weak form", seconds(np.median(ours)), seconds(np.median(theirs)))
-    worst = (ours / theirs).argmax()
-    row("Our worst case by that ratio", seconds(ours[worst]), seconds(theirs[worst]))
-    row(
-        "Slowest first call, beside 1,000 members on that case",
-        seconds(first.max()),
-        seconds(ensemble),
-    )
+    times = np.array([(warm(ours(case), 5), warm(theirs(case), 3)) for case in cases()])
+    header("Suite at 5% noise", "jsindy", "PySINDy's weak form", "Ratio")
+    compare("Median case", *np.median(times, axis=0))
+    compare("Our worst case by that ratio", *max(times, key=lambda pair: pair[0] / pair[1]))
+    for case in (case for case in cases() if case.name in FIRST_CALLS):
+        jax.clear_caches()
+        compare(f"First call, {case.name}", once(ours(case)), once(lambda c=case: theirs(c)()))
 
 
 def scaling() -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import peers
 import pysindy as ps
 from systems import lorenz, noisy
 from timing import compare, header, once, row, seconds, warm
@@ -27,7 +28,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in l
 """
 THEIRS = """
 import sys, numpy as np, pysindy as ps
-optimizer = ps.EnsembleOptimizer(ps.STLSQ(0.1, alpha=0), bagging=True, n_models=1000)
+optimizer = ps.EnsembleOptimizer(ps.STLSQ(0.1, 0, unbias=False), bagging=True, n_models=1000)
 ps.SINDy(optimizer).fit(np.load(sys.argv[1]), 0.002).print()
 """
 
@@ -54,34 +55,36 @@ def main(samples: int, x64: bool) -> None:
     x, t = lorenz(samples)
     x, key, thresholds = noisy(x, 0.01), jax.random.key(0), np.geomspace(1e-3, 1, 100)
 
-    def theirs(optimizer: ps.BaseOptimizer, degree: int = 2) -> np.ndarray:
-        return ps.SINDy(optimizer, ps.PolynomialLibrary(degree)).fit(x, t).coefficients()
-
-    def bagged(name: str, degree: int, solver: js.Solver, peer: ps.BaseOptimizer) -> None:
+    def bagged(
+        name: str, degree: int, solver: js.Solver, peer: ps.BaseOptimizer, timed: int = 1000
+    ) -> None:
         library = js.library.polynomial(degree)
         ours = warm(lambda: js.ensemble(js.ode(x, t, library), solver, size=1000, key=key))
-        bagging = ps.EnsembleOptimizer(peer, bagging=True, n_models=1000)
-        compare(name, ours, once(lambda: theirs(bagging, degree)))
+        compare(name, ours, peers.bagging_time(peer, x, t[1], degree, 1000, timed))
+
+    def swept() -> list[np.ndarray]:
+        a, b = peers.rows(x, t[1])
+        return [peers.stlsq(h).fit(a, b).coef_ for h in thresholds]
 
     header(f"Lorenz, {samples:,} samples", "jsindy", "PySINDy", "Ratio")
-    bagged("1,000 bootstrap STLSQ fits, degree 2", 2, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
+    bagged("1,000 bootstrap STLSQ fits, degree 2", 2, js.STLSQ(0.1), peers.stlsq())
     row(
         "Its floor: the matrix product, and the random words",
         " + ".join(map(seconds, floor(samples))),
         "",
         "",
     )
-    bagged("The same, degree 5", 5, js.STLSQ(0.1), ps.STLSQ(0.1, alpha=0))
+    bagged("The same, degree 5 (PySINDy from 200)", 5, js.STLSQ(0.1), peers.stlsq(), 200)
     bagged("1,000 bootstrap SR3 fits", 2, js.SR3(0.1, unbias=False, max_iter=30), ps.SR3())
     compare(
         "100 thresholds",
         warm(lambda: js.sweep(js.ode(x, t), js.STLSQ, threshold=thresholds), 51),
-        warm(lambda: [theirs(ps.STLSQ(h, alpha=0)) for h in thresholds], 3),
+        warm(swept, 3),
     )
     compare(
         "One fit",
         warm(lambda: js.fit(js.ode(x, t), js.STLSQ(0.1)), 51),
-        warm(lambda: theirs(ps.STLSQ(0.1, alpha=0)), 51),
+        warm(lambda: ps.SINDy(peers.stlsq()).fit(x, t[1]), 51),
     )
     compare(
         "The first row as a whole process",

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import opinf
 import pysindy as ps
+from peers import rows, stlsq
 from scipy.optimize import nnls
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import KFold
@@ -39,6 +40,12 @@ def rossler(samples: int) -> tuple[np.ndarray, np.ndarray]:
     return noisy(x, 0.002), t
 
 
+def tolerances(x: np.ndarray) -> dict[str, Any]:
+    """`js.simulate`'s defaults for a model of `x`, for a peer's `solve_ivp`."""
+    rtol = 1e-8 if jax.config.jax_enable_x64 else 1e-6
+    return {"rtol": rtol, "atol": rtol * np.abs(x).max(axis=0) / 100}
+
+
 def derivatives(scale: int) -> Iterator[Work]:
     (x, t), d = rossler(700 * scale), js.derivatives
     wave = np.sin(2 * np.pi * np.outer(np.arange(len(t)) / len(t), [1, 2, 3]))
@@ -53,7 +60,7 @@ def derivatives(scale: int) -> Iterator[Work]:
     ]:
         times = t[: len(data)]
         yield Work(
-            name, data, lambda x, m=ours, t=times: m(x, t), lambda m=theirs, a=(data, times): m(*a)
+            name, data, lambda x, m=ours, t=times: m(x, t), lambda m=theirs, x=data: m(x, STEP)
         )
     yield Work("library", x, CUBIC, lambda: ps.PolynomialLibrary(3).fit_transform(x))
     yield Work("noise_level", x, js.noise_level)
@@ -63,16 +70,15 @@ def fits(scale: int) -> Iterator[Work]:
     x, t = rossler(700 * scale)
 
     def peer(optimizer: Any, library: Any = None) -> ps.SINDy:
-        return ps.SINDy(optimizer, library or ps.PolynomialLibrary(3)).fit(x, t)
+        return ps.SINDy(optimizer, library or ps.PolynomialLibrary(3)).fit(x, STEP)
 
     def ode(x: Any) -> js.Problem:
         return js.ode(x, t, CUBIC)
 
-    def stlsq(threshold: float = 0.1) -> ps.STLSQ:
-        return ps.STLSQ(threshold, alpha=0)
+    windows = ps.WeakPDELibrary(ps.PolynomialLibrary(3), spatiotemporal_grid=t)
 
     def weak() -> ps.SINDy:
-        return peer(stlsq(), ps.WeakPDELibrary(ps.PolynomialLibrary(3), spatiotemporal_grid=t))
+        return peer(stlsq(), windows)
 
     for name, ours, theirs in [
         ("STLSQ", js.STLSQ(0.1), stlsq()),
@@ -99,25 +105,27 @@ def fits(scale: int) -> Iterator[Work]:
         "weak", x, lambda x: js.fit(js.weak(x, t, CUBIC, cell=plan.cell), js.STLSQ(0.1)), weak
     )
     yield Work("discover", x, lambda x: js.discover(x, t, plan=plan), weak)
-    yield Work(
-        "sweep",
-        x,
-        lambda x: js.sweep(ode(x), js.STLSQ, threshold=THRESHOLDS),
-        lambda: [peer(stlsq(h)) for h in THRESHOLDS],
-    )
-    a, b = np.asarray(ode(x).features), np.asarray(ode(x).targets)
+
+    def swept() -> list[np.ndarray]:
+        a, b = rows(x, STEP, 3)
+        return [stlsq(h).fit(a, b).coef_ for h in THRESHOLDS]
+
+    yield Work("sweep", x, lambda x: js.sweep(ode(x), js.STLSQ, threshold=THRESHOLDS), swept)
+    # Left out of the peer's time, where `repeats` would count them ten times over.
+    a, b = rows(x, STEP, 3)
+    folds = [((a[seen], b[seen]), (a[held], b[held])) for seen, held in KFold().split(a)]
     yield Work(
         "select",
         x,
         lambda x: js.select(ode(x), js.STLSQ, threshold=THRESHOLDS),
         lambda: [
-            stlsq(h).fit(a[seen], b[seen]).score(a[held], b[held])
-            for h, (seen, held) in itertools.product(THRESHOLDS, KFold().split(a))
+            stlsq(h).fit(*seen).score(*held)
+            for h, (seen, held) in itertools.product(THRESHOLDS, folds)
         ],
     )
 
-    def bagged(threshold: float = 0.1, members: int = 50, **options: Any) -> ps.SINDy:
-        return peer(ps.EnsembleOptimizer(stlsq(threshold), n_models=members, **options))
+    def bagged(threshold: float = 0.1, members: int = 50, **options: Any) -> ps.BaseOptimizer:
+        return ps.EnsembleOptimizer(stlsq(threshold), n_models=members, **options).fit(a, b)
 
     for name, resampler, options in [
         ("rows", None, {"bagging": True}),
@@ -147,8 +155,7 @@ def fits(scale: int) -> Iterator[Work]:
         "stability_selection",
         x,
         lambda x: js.stability_selection(ode(x), THRESHOLDS[::2], key=KEY, size=50),
-        lambda: [bagged(h, 5, **halves) for h in THRESHOLDS[::2]],
-        repeats=10,
+        lambda: [bagged(h, 50, **halves) for h in THRESHOLDS[::2]],
     )
     yield Work("train", x, lambda x: js.train(ode(x), key=KEY, epochs=20, batch_size=128))
     yield Work(
@@ -167,7 +174,7 @@ def least_squares(scale: int) -> Iterator[Work]:
     for name, ours, theirs in [
         ("LeastSquares", js.LeastSquares(), peer.PlainSolver()),
         ("ridge", js.Tikhonov(1.0), peer.L2Solver(1.0)),
-        ("Tikhonov", js.Tikhonov(gamma), peer.TikhonovSolver(gamma)),
+        ("Tikhonov", js.Tikhonov(gamma), peer.TikhonovSolver(gamma, "normal")),
         ("TSVD", js.TSVD(-3), peer.TruncatedSVDSolver(-3)),
         ("TLS", js.TLS(), peer.TotalLeastSquaresSolver()),
     ]:
@@ -188,18 +195,18 @@ def least_squares(scale: int) -> Iterator[Work]:
 def models(scale: int) -> Iterator[Work]:
     x, t = rossler(700 * scale)
     problem, times = js.ode(x, t), t[: 70 * scale]
-    model, peer = js.fit(problem, js.STLSQ(0.1)), ps.SINDy(ps.STLSQ(0.1, alpha=0)).fit(x, t)
+    model, peer = js.fit(problem, js.STLSQ(0.1)), ps.SINDy(stlsq()).fit(x, STEP)
     members = js.ensemble(problem, js.STLSQ(0.1), key=KEY, size=100)
 
     def simulated() -> np.ndarray:
-        return peer.simulate(x[0], times, integrator_kws={"rtol": 1e-8, "atol": 1e-8})
+        return peer.simulate(x[0], times, integrator_kws={"method": "LSODA", **tolerances(x)})
 
     yield Work("predict", x, model.predict, lambda: peer.predict(x))
     yield Work(
         "derivative_error",
         x,
         lambda x: js.scores.derivative_error(model, js.ode(x, t)),
-        lambda: peer.score(x, t),
+        lambda: peer.score(x, STEP),
     )
     yield Work("simulate", x[0], lambda start: js.simulate(model, start, times), simulated)
     yield Work("forecast", x[0], lambda start: js.forecast(members, start, times), simulated, 100)
@@ -220,7 +227,7 @@ def models(scale: int) -> Iterator[Work]:
 
 
 def reduced_models(scale: int) -> Iterator[Work]:
-    t = np.linspace(0, 4, 300 * scale)
+    t = np.linspace(0, 2, 300 * scale)  # later the rod runs away, and its model blows up
     x = heated_rod(np.cos, t, 120)
     basis, u = js.rom.pod(x, 5), np.cos(t)
     q = np.asarray(basis.compress(x)).T
@@ -241,7 +248,8 @@ def reduced_models(scale: int) -> Iterator[Work]:
         x[0],
         lambda start: rom.simulate(start, t, u=jax.numpy.cos),
         lambda: (
-            peer.predict(q[:, 0], t, np.cos, rtol=1e-8, atol=1e-10).T @ np.asarray(basis.vectors)
+            peer.predict(q[:, 0], t, np.cos, method="LSODA", **tolerances(q.T)).T
+            @ np.asarray(basis.vectors)
         ),
     )
 
@@ -252,19 +260,26 @@ def fields(scale: int) -> Iterator[Work]:
     u, space, library = noisy(u, 0.001), {"x": s}, js.library.pde(2, 3)
     points = np.stack(np.meshgrid(s, t, indexing="ij"), axis=-1)
 
-    def peer(kind: Any, grid: np.ndarray) -> ps.SINDy:
-        terms = kind(ps.PolynomialLibrary(2, include_bias=False), 3, grid, include_bias=True)
-        return ps.SINDy(ps.STLSQ(0.02, alpha=0), terms).fit(u.T[..., None], t)
+    strong_terms, weak_terms = (
+        kind(ps.PolynomialLibrary(2, include_bias=False), 3, grid, include_bias=True, **options)
+        for kind, grid, options in [
+            (ps.PDELibrary, s, {"diff_kwargs": {"is_uniform": True}}),
+            (ps.WeakPDELibrary, points, {}),
+        ]
+    )
+
+    def peer(terms: Any) -> ps.SINDy:
+        return ps.SINDy(stlsq(0.02), terms).fit(u.T[..., None], t[1])
 
     def weak() -> ps.SINDy:
-        return peer(ps.WeakPDELibrary, points)
+        return peer(weak_terms)
 
     solver, model = js.STLSQ(0.02), js.discover_pde(u, t, space, library)
     yield Work(
         "pde",
         u,
         lambda u: js.fit(js.pde(u, t, space, library), solver),
-        lambda: peer(ps.PDELibrary, s),
+        lambda: peer(strong_terms),
     )
     yield Work("weak_pde", u, lambda u: js.fit(js.weak_pde(u, t, space, library), solver), weak)
     yield Work("discover_pde", u, lambda u: js.discover_pde(u, t, space, library), weak)

@@ -1,11 +1,13 @@
 """Simulated ensembles, achievability maps, and the coverage of forecast bands."""
 
 import warnings
+from typing import Any
 
 import jax
 import numpy as np
+import peers
 import pysindy as ps
-from scipy.integrate import solve_ivp
+from scipy.integrate import odeint, solve_ivp
 from systems import LORENZ, lorenz, noisy
 from timing import compare, header, once, row, seconds, warm
 
@@ -28,12 +30,12 @@ def achievability() -> None:
     )
 
     def one_start_and_level() -> None:
-        x = noisy(runs[0], noise[5])
+        a, b = peers.rows(noisy(runs[0], noise[5]), 0.002)
         for count, threshold in ((c, h) for c in counts for h in thresholds):
             bagging = ps.EnsembleOptimizer(
-                ps.STLSQ(threshold, 0), bagging=True, n_models=10, n_subset=count, replace=False
+                peers.stlsq(threshold), bagging=True, n_models=10, n_subset=count, replace=False
             )
-            ps.SINDy(bagging).fit(x, 0.002)
+            bagging.fit(a, b)
 
     compare(
         "Achievability map, 90,000 fits, compilation included (PySINDy from 1%)",
@@ -45,25 +47,36 @@ def achievability() -> None:
 def simulation() -> None:
     x, t = lorenz()
     models = js.ensemble(js.ode(noisy(x, 0.01), t), js.STLSQ(0.1), key=KEY)
-    times = np.linspace(0, 10, 500)
+    times, tolerances = np.linspace(0, 10, 500), {"rtol": 1e-6, "atol": 1e-6}
+    members = np.asarray(models.coefficients)[:, LORENZ != 0]
 
-    def scipy(c: np.ndarray) -> None:
-        a, b, r, s, p, q, w = map(float, c[LORENZ != 0])
+    def rates(c: Any, x: Any, y: Any, z: Any) -> list:
+        a, b, r, s, p, q, w = c
+        return [a * x + b * y, r * x + s * y + p * x * z, q * z + w * x * y]
 
-        def field(_: float, state: np.ndarray) -> list[float]:
-            x, y, z = state
-            return [a * x + b * y, r * x + s * y + p * x * z, q * z + w * x * y]
+    def scipy(c: list[float]) -> np.ndarray:
+        """`odeint` takes its steps in compiled code, and `solve_ivp` in Python."""
+        return odeint(lambda state, _: rates(c, *state.tolist()), x[0], times, **tolerances)
 
-        solve_ivp(field, (0, 10), x[0], t_eval=times, rtol=1e-6, atol=1e-6)
+    def stacked() -> np.ndarray:
+        """The members share their steps and one norm of the error, so one blow-up stops all."""
+        c, starts = members.T.copy(), np.repeat(x[0], len(members))
+        return solve_ivp(
+            lambda _, states: np.concatenate(rates(c, *states.reshape(3, -1))),
+            (0, 10),
+            starts,
+            t_eval=times,
+            **tolerances,
+        ).y
 
     def run(models: js.Model) -> js.Run:
-        return js.simulate(models, x[0], times, rtol=1e-6, atol=1e-6)
+        return js.simulate(models, x[0], times, **tolerances)
 
     first, ours = once(lambda: run(models)), warm(lambda: run(models))
-    loop = 10 * once(lambda: [scipy(c) for c in np.asarray(models.coefficients[:100])])
-    compare("1,000 Lorenz members (a SciPy loop, from 100)", ours, loop)
-    peer = ps.SINDy().fit(x, t)
-    options = {"rtol": 1e-6, "atol": 1e-6, "method": "RK45"}
+    loop = once(lambda: [scipy(c) for c in members.tolist()])
+    compare("1,000 Lorenz members (a loop over SciPy's `odeint`)", ours, loop)
+    compare("The same (SciPy, stacked by hand into one system)", ours, warm(stacked, 3))
+    peer, options = ps.SINDy().fit(x, t), {"method": "LSODA", **tolerances}
     compare(
         "The same (PySINDy, from 1)",
         ours,
@@ -77,9 +90,9 @@ def simulation() -> None:
     row(f"The same, with {stopped} blowing up", seconds(warm(lambda: run(wild))), "", "")
     one = models[0]
     compare(
-        "One model (SciPy)",
+        "One model (`odeint`)",
         warm(lambda: run(one)),
-        warm(lambda: scipy(np.asarray(one.coefficients))),
+        warm(lambda: scipy(members[0].tolist())),
     )
 
 

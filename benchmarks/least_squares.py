@@ -1,4 +1,7 @@
-"""Least squares and sweeps of regularisers at the size of a large reduced model, beside opinf."""
+"""Least squares and sweeps of regularisers at the size of a large reduced model, beside opinf.
+
+opinf's Tikhonov solver uses the normal equations, as jsindy does where they are accurate.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -34,13 +37,13 @@ def least_squares(rows: int, terms: int, targets: int) -> None:
 
     header(f"{rows:,} × {terms}, {targets} targets", "jsindy", "opinf", "Ratio", "First call")
     for name, solver, values in [
-        ("100 Tikhonov regularisers", peer.TikhonovSolver, diagonals),
-        ("100 L2 regularisers", peer.L2Solver, lambdas),
+        ("100 Tikhonov regularisers", peer.TikhonovSolver(method="normal"), diagonals),
+        ("100 L2 regularisers", peer.L2Solver(), lambdas),
     ]:
         beside(
             name,
             lambda values=values: js.sweep(js.regression(a, b), js.Tikhonov, gamma=values),
-            lambda solver=solver, values=values: loop(solver(values[0]), values),
+            lambda solver=solver, values=values: loop(solver, values),
         )
     for name, ours, theirs in [
         ("Plain", js.LeastSquares(), peer.PlainSolver()),
@@ -50,7 +53,7 @@ def least_squares(rows: int, terms: int, targets: int) -> None:
             js.Tikhonov(lambdas[:targets], per_equation=True),
             peer.L2DecoupledSolver(lambdas[:targets]),
         ),
-        ("Tikhonov", js.Tikhonov(full), peer.TikhonovSolver(full)),
+        ("Tikhonov", js.Tikhonov(full), peer.TikhonovSolver(full, "normal")),
         ("Truncated SVD", js.TSVD(-3), peer.TruncatedSVDSolver(-3)),
         ("Total least squares", js.TLS(), peer.TotalLeastSquaresSolver()),
     ]:

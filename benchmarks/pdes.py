@@ -72,9 +72,10 @@ def speed() -> None:
     u, t = fields.with_noise(u[:150], 0.1, 0), t[:150]
     points = np.stack(np.meshgrid(space["x"], t, indexing="ij"), axis=-1)
 
+    functions = ps.PolynomialLibrary(2, include_bias=False)
+    library = ps.WeakPDELibrary(functions, 4, points, include_bias=True, K=100)
+
     def theirs() -> None:
-        functions = ps.PolynomialLibrary(2, include_bias=False)
-        library = ps.WeakPDELibrary(functions, 4, points, include_bias=True, K=100)
         bagging = ps.EnsembleOptimizer(ps.SR3(reg_weight_lam=0.125), bagging=True, n_models=10)
         ps.SINDy(bagging, library).fit(u.T[..., None], t)
 

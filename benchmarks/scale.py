@@ -29,16 +29,15 @@ def long() -> None:
 
 
 def wide() -> None:
-    import pysindy as ps
+    import peers  # PySINDy would add to the other part's peak memory
 
     x, t = lorenz96(40, 5000)
     ours = warm(lambda: js.ensemble(js.ode(x, t), js.STLSQ(0.1), size=100, key=KEY), 1)
-    peer = ps.SINDy(ps.EnsembleOptimizer(ps.STLSQ(0.1), bagging=True, n_models=5))
     header("Work", "jsindy", "PySINDy", "Ratio")
     compare(
         "Lorenz-96, 861 terms, 100 members (PySINDy from 5)",
         ours,
-        20 * once(lambda: peer.fit(x, t)),
+        peers.bagging_time(peers.stlsq(), x, t[1], 2, 100, 5),
     )
 
 

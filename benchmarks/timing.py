@@ -35,10 +35,11 @@ def header(*cells: str) -> None:
 
 
 def compare(name: str, ours: float, theirs: float, *more: Any) -> None:
+    ratio = theirs / ours
     row(
         name,
         seconds(ours),
         seconds(theirs),
-        f"{theirs / ours:,.{1 if theirs < 10 * ours else 0}f}×",
+        f"{ratio:.2g}×" if ratio < 1 else f"{ratio:,.{1 if ratio < 10 else 0}f}×",
         *more,
     )

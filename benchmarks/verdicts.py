@@ -1,7 +1,6 @@
 """How often the verdict flags a right fit, and how often it passes one that fails.
 
-odebench.json holds the 63 systems of ODEBench (d'Ascoli et al., 2023; MIT licence). The flows of
-Sprott (Phys. Rev. E 50, R647, 1994) that the suite lacks played no part in setting any constant.
+odebench.json holds the 63 systems of ODEBench (d'Ascoli et al., 2023; MIT licence).
 """
 
 import argparse
@@ -9,7 +8,7 @@ import collections
 import itertools
 import json
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
@@ -22,39 +21,8 @@ from timing import header, row
 import jsindy as js
 
 warnings.simplefilter("ignore")
-SPROTT = {
-    "B": "y*z, x - y, 1 - x*y",
-    "C": "y*z, x - y, 1 - x**2",
-    "D": "-y, x + z, x*z + 3*y**2",
-    "E": "y*z, x**2 - y, 1 - 4*x",
-    "F": "y + z, -x + y/2, x**2 - z",
-    "H": "-y + z**2, x + y/2, x - z",
-    "I": "-y/5, x + z, x + y**2 - z",
-    "J": "2*z, -2*y + z, -x + y + y**2",
-    "L": "y + 3.9*z, 0.9*x**2 - y, 1 - x",
-    "M": "-z, -x**2 - y, 1.7 + 1.7*x + y",
-    "N": "-2*y, x + z**2, 1 + y - 2*z",
-    "O": "y, x - z, x + x*z + 2.7*y",
-    "Q": "-z, x - y, 3.1*x + y**2 + z/2",
-    "R": "0.9 - y, 0.4 + z, x*y - z",
-    "S": "-x - 4*y, x + z**2, 1 + x",
-}
 FIRST_SEED = 100  # The constants were set on lower ones.
 MOST_CALLS = 100_000
-
-
-def sprott() -> Iterator[Case]:
-    """1,000 samples of each attractor, at step 0.1."""
-    states, t = sympy.symbols("x y z"), 0.1 * np.arange(2000)
-    terms = [
-        sympy.prod(map(sympy.Symbol, term.factors))
-        for term in js.library.polynomial(2).bind("xyz").members
-    ]
-    for name, text in SPROTT.items():
-        rates = sympy.sympify(text)
-        truth = [[float(sympy.Poly(f, *states).coeff_monomial(m)) for m in terms] for f in rates]
-        x = integrate(sympy.lambdify([sympy.Dummy(), states], rates), [0.05] * 3, t)
-        yield Case(name, 2, np.array(truth), t[:1000], [x[1000:]])
 
 
 def false_alarms(title: str, systems: list[Case], draws: int) -> None:
@@ -111,5 +79,5 @@ if __name__ == "__main__":
     jax.config.update("jax_enable_x64", options.float64)
     header("Right fits that are flagged", "0%", "1%", "5%", "10%")
     false_alarms("The suite", cases(), options.draws)
-    false_alarms("15 flows of Sprott", list(sprott()), options.draws)
+    false_alarms("The held-out systems", cases(held_out=True), options.draws)
     odebench(options.draws)
