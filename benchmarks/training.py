@@ -1,7 +1,9 @@
-"""PINA's SINDy tutorial task, beside PINA. Needs `pip install pina-mathlab`."""
+"""PINA's SINDy tutorial task, beside PINA. Needs `pip install pina-mathlab "torch<2.10"`."""
 
+import functools
 import logging
 import math
+import time
 import warnings
 
 import jax
@@ -9,6 +11,7 @@ import numpy as np
 import optax
 import pina
 import torch
+from lightning.pytorch.callbacks import LambdaCallback
 from pina.model import SINDy
 from pina.optim import TorchOptimizer
 from pina.problem.zoo import SupervisedProblem
@@ -37,12 +40,18 @@ def ours() -> js.Model:
 
 
 def theirs() -> float:
+    """150 times the median epoch, so that the trainer's start does not count."""
     x = torch.tensor(np.concatenate(runs), dtype=torch.float32)
     rates = torch.tensor(
         np.concatenate([np.gradient(run, 0.001, axis=0) for run in runs]), dtype=torch.float32
     )
+
+    def monomial(s: torch.Tensor, columns: list[int]) -> torch.Tensor:
+        factors = [s[..., i : i + 1] for i in columns] or [torch.ones_like(s[..., :1])]
+        return functools.reduce(torch.mul, factors)
+
     columns = [["xyz".index(name) for name in term.factors] for term in terms]
-    model = SINDy([lambda s, c=c: s[..., c].prod(-1, keepdim=True) for c in columns], 3)
+    model = SINDy([functools.partial(monomial, columns=c) for c in columns], 3)
     adam = TorchOptimizer(torch.optim.Adam, lr=1e-3, weight_decay=1e-3)
     solver = SupervisedSingleModelSolver(
         SupervisedProblem(x, rates), model, optimizer=adam, use_lt=False
@@ -50,16 +59,20 @@ def theirs() -> float:
     quiet = dict.fromkeys(
         ["logger", "enable_checkpointing", "enable_model_summary", "enable_progress_bar"], False
     )
+    ticks = []
+    clock = LambdaCallback(on_train_epoch_start=lambda *_: ticks.append(time.perf_counter()))
     trainer = pina.Trainer(
         solver,
         512,
         train_size=0.9,
         val_size=0.1,
-        max_epochs=PEER_EPOCHS,
+        max_epochs=PEER_EPOCHS + 1,
+        callbacks=[clock],
         accelerator="cpu",
         **quiet,
     )
-    return once(trainer.train) * 150 / PEER_EPOCHS
+    trainer.train()
+    return 150 * float(np.median(np.diff(ticks)))
 
 
 if __name__ == "__main__":
