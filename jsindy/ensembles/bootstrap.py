@@ -1,13 +1,13 @@
 """Thousands of resampled fits in one call."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from jsindy._numerics.batching import chunk_size, chunked_map
 from jsindy._numerics.reweighting import member_footprint, share_table
@@ -36,7 +36,10 @@ def ensemble(
     chunk: int | None = None,
     mesh: Mesh | None = None,
 ) -> Model:
-    """Fit `size` resamples of the problem, and return a `Model` with a leading axis of members.
+    """Fit `size` resamples of the problem.
+
+    Member i solves min Σₖ wᵢₖ ‖yₖ − Θₖξ‖² with the solver's sparsity, where wᵢₖ is how often it
+    drew row k.
 
     A member that fails has NaN coefficients and says why in its status. Member i is drawn by
     `resampler.draw(jax.random.split(key, size)[i], problem)`. With no solver, every member inherits
@@ -50,6 +53,15 @@ def ensemble(
         resampler: `Rows()` by default; or `Blocks`, `Runs` or `DropTerms`.
         chunk: How many members are fitted at a time. It bounds memory and changes no result.
         mesh: Devices to spread the members over. It changes no result.
+
+    Returns:
+        A `Model` whose coefficients are (size, equations, terms).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> print(models.shape, js.aggregate(models))
+        (1000,) x0' = -1.000 x0
     """
     if size < 1 or size != int(size) or (chunk is not None and chunk < 1):
         raise ValueError(f"size and chunk must be whole numbers from 1 up, not {size} and {chunk}.")
@@ -70,18 +82,18 @@ def ensemble(
 
 
 def over_members(
-    function: Callable[[Array | None, Array | None, Any], T],
+    function: Callable[[Array | None, Array | None, PyTree], T],
     problem: Problem,
     resampler: Resampler,
     key: PRNGKeyArray,
     size: int,
     chunk: int | None,
-    items: Any = None,
+    items: PyTree = None,
     mesh: Mesh | None = None,
 ) -> T:
     """Map `function(row weights, term mask, item)` over the members that the key draws."""
 
-    def member(pair: tuple[PRNGKeyArray, Any]) -> T:
+    def member(pair: tuple[PRNGKeyArray, PyTree]) -> T:
         weights, offered = resampler.draw(pair[0], problem)
         weights = None if weights is None else weights.astype(problem.features.real.dtype)
         return function(weights, offered, pair[1])

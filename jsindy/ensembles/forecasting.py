@@ -16,16 +16,26 @@ from jsindy.core.model import Model
 from jsindy.core.status import Status
 from jsindy.core.system import primed
 from jsindy.data import read_numbers
+from jsindy.data.types import TableLike, TimesLike
 from jsindy.ensembles.statistics import aggregate
 from jsindy.errors import FitWarning
 from jsindy.simulation.runs import Run, simulate
 
 
-def weights(errors: Float[ArrayLike, "... members"]) -> Float[Array, "... members"]:
-    """Weights for `aggregate` from any of `js.scores`' errors: as 1/error², adding up to 1."""
-    errors = jnp.asarray(read_numbers(errors, "errors").values)
-    best = jnp.nanmin(errors, axis=-1, keepdims=True)
-    merit = jnp.where(jnp.isfinite(errors), jnp.where(errors == best, 1, best / errors) ** 2, 0)
+def weights(errors: TableLike) -> Float[Array, "... members"]:
+    """Weights for `aggregate` from any of `js.scores`' errors: as 1/error², adding up to 1.
+
+    Returns:
+        eᵢ⁻² / Σⱼ eⱼ⁻² along the last axis, in the shape of `errors`. It is 0 where an error is not
+        finite.
+
+    Examples:
+        >>> print(np.round(js.weights([1.0, 2.0, np.inf]).tolist(), 3))
+        [0.8 0.2 0. ]
+    """
+    values = jnp.asarray(read_numbers(errors, "errors").values)
+    best = jnp.nanmin(values, axis=-1, keepdims=True)
+    merit = jnp.where(jnp.isfinite(values), jnp.where(values == best, 1, best / values) ** 2, 0)
     return merit / merit.sum(axis=-1, keepdims=True)
 
 
@@ -43,24 +53,29 @@ class Screening(NamedTuple):
 
 
 def screen(
-    models: Model, x0: ArrayLike, t: Any, *, bound: ArrayLike = 100.0, **options: Any
+    models: Model, x0: TableLike, t: TimesLike, *, bound: ArrayLike = 100.0, **options: Any
 ) -> Screening:
     """Simulate every member from each start, and exclude those that diverge from any.
 
     Excluded members keep their place, with the run's status and NaN coefficients, so that no
     statistic counts them. `bound` and `options` are those of `simulate`.
+
+    Returns:
+        The `models`, the count `excluded`, and the mask `unstable` over (members,).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> int(js.screen(models, [1.0], t).excluded)  # A decay never diverges.
+        0
     """
     _check_ensemble(models)
-    status = (
-        simulate(models, x0, t, bound=bound, **options)
-        .status.reshape(*models.shape, -1)
-        .max(axis=1)
-    )
+    runs = simulate(models, x0, t, bound=bound, **options)
+    status = runs.status.reshape(*models.shape, -1).max(axis=1)
     unstable = (status != 0) & models.ok
-    screened = models.replace(
-        coefficients=jnp.where(unstable[:, None, None], jnp.nan, models.coefficients),
-        status=jnp.where(unstable, status, models.status),
-    )
+    coefficients = jnp.where(unstable[:, None, None], jnp.nan, models.coefficients)
+    status = jnp.where(unstable, status, models.status)
+    screened = models.replace(coefficients=coefficients, status=status)
     return Screening(screened, unstable.sum(), unstable)
 
 
@@ -77,9 +92,15 @@ class Forecast(eqx.Module):
         failed: The share of members whose fit failed or left an equation empty, or whose run
             stopped early.
         names: Of the bands' columns: the states, then their lower derivatives.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> js.forecast(models, [1.0], t).middle.shape
+        (100, 1)
     """
 
-    t: Array
+    t: Float[Array, " time"]
     low: Inexact[Array, "*starts time state"]
     middle: Inexact[Array, "*starts time state"]
     high: Inexact[Array, "*starts time state"]
@@ -90,12 +111,22 @@ class Forecast(eqx.Module):
 
 
 def forecast(
-    models: Model, x0: ArrayLike, t: Any, *, level: ArrayLike = 0.95, **options: Any
+    models: Model, x0: TableLike, t: TimesLike, *, level: ArrayLike = 0.95, **options: Any
 ) -> Forecast:
     """Simulate every member, and take the band that holds `level` of them at each time.
 
     The band shows doubt about the coefficients; the start is taken as exact. `options` go to
     `simulate`. It warns if so many members have an empty equation that they can set a band's edge.
+
+    Returns:
+        A `Forecast`, whose bands are (*starts, time, state). Their edges are the members' quantiles
+        (1 ± level) / 2.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> print(f"{js.forecast(models, [1.0], t).middle[-1, 0]:.3f}")  # exp(-2)
+        0.135
     """
     _check_ensemble(models)
     # The two aggregates run as two more members, which saves compiling a second solve.
@@ -141,12 +172,23 @@ class Ranking(NamedTuple):
     disagreement: Float[Array, " candidates"]
 
 
-def rank_starts(models: Model, candidates: ArrayLike, t: Any = None, **options: Any) -> Ranking:
+def rank_starts(
+    models: Model, candidates: TableLike, t: TimesLike | None = None, **options: Any
+) -> Ranking:
     """Where to measure next: rank candidate starts by how much the members disagree there.
 
     Disagreement is the members' standard deviation in units of each state's size: of the
     right-hand sides, or given `t` of whole runs. `options`, such as `u`, go to `predict` or
     `simulate`.
+
+    Returns:
+        The `order` of the candidates and each one's `disagreement`, both (candidates,).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> js.rank_starts(models, [[1.0], [5.0], [0.1]]).order.tolist()  # Doubt grows with x.
+        [1, 0, 2]
     """
     _check_ensemble(models)
     if t is None:

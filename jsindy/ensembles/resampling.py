@@ -15,7 +15,17 @@ _MANY = 1000  # from here Poisson counts total within a few percent of the rows
 
 
 class Resampler(eqx.Module):
-    """What makes one member of an ensemble differ from the next."""
+    """What makes one member of an ensemble differ from the next.
+
+    Examples:
+        >>> class Coin(js.Resampler):  # Each row is in or out, by the toss of a coin.
+        ...     def draw(self, key, problem):
+        ...         return jax.random.bernoulli(key, 0.5, (len(problem.features),)), None
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> print(js.aggregate(js.ensemble(problem, js.STLSQ(0.1), key=key, resampler=Coin())))
+        x0' = -1.000 x0
+    """
 
     @abc.abstractmethod
     def draw(
@@ -49,15 +59,21 @@ class Rows(Resampler):
         size: How many to draw. By default as many as there are with replacement, and 60% without.
             From 1,000 rows up, that default gives each row a Poisson count of mean 1.
         replace: Whether a row may be drawn more than once.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> counts, _ = js.Rows(30, replace=False).draw(key, problem)
+        >>> int(counts.sum()), int(counts.max())
+        (30, 1)
     """
 
     size: int | None = eqx.field(static=True, default=None)
     replace: bool = eqx.field(static=True, default=True)
 
     def draw(self, key: PRNGKeyArray, problem: Problem) -> tuple[Array, None]:
-        counts = _counts(
-            key, len(problem.features) // problem.bundle, self.size, self.replace, "rows"
-        )
+        units = len(problem.features) // problem.bundle
+        counts = _counts(key, units, self.size, self.replace, "rows")
         return jnp.repeat(counts, problem.bundle), None
 
 
@@ -83,6 +99,13 @@ class Blocks(Resampler):
     """The bootstrap over blocks of `length` consecutive rows, for errors that are correlated.
 
     `size` and `replace` are as in `Rows`, and count blocks.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> counts, _ = js.Blocks(10, size=3).draw(key, problem)
+        >>> int(counts.sum())
+        30
     """
 
     length: int = eqx.field(static=True)
@@ -98,7 +121,15 @@ class Blocks(Resampler):
 
 
 class Runs(Resampler):
-    """The bootstrap over whole runs. `size` and `replace` are as in `Rows`, and count runs."""
+    """The bootstrap over whole runs. `size` and `replace` are as in `Rows`, and count runs.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem = js.ode([np.exp(-t), 2 * np.exp(-t)], t)
+        >>> counts, _ = js.Runs(size=1).draw(jax.random.key(0), problem)
+        >>> sorted(counts.reshape(2, 100).sum(axis=1).astype(int).tolist())
+        [0, 100]
+    """
 
     size: int | None = eqx.field(static=True, default=None)
     replace: bool = eqx.field(static=True, default=True)
@@ -115,6 +146,13 @@ class DropTerms(Resampler):
     Args:
         count: How many terms to drop.
         rows: A resampler for the rows as well, such as `Rows()`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> _, offered = js.DropTerms(1).draw(key, problem)
+        >>> int(offered.sum())  # of 1, x0 and x0^2
+        2
     """
 
     count: int = eqx.field(static=True, default=1)

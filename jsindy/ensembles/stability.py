@@ -1,6 +1,6 @@
 """Stability selection (Maddu et al., arXiv 1907.07810)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import equinox as eqx
 import jax
@@ -41,9 +41,8 @@ def inclusion_path(
     """Inclusion at each threshold. All thresholds share the same subsamples and their factors."""
 
     def at(threshold: Array) -> Array:
-        return inclusion(
-            ensemble(problem, solver(threshold), key=key, size=size, resampler=_Subset(rows))
-        )
+        models = ensemble(problem, solver(threshold), key=key, size=size, resampler=_Subset(rows))
+        return inclusion(models)
 
     return jax.vmap(at)(thresholds)
 
@@ -66,7 +65,7 @@ class Stability(eqx.Module):
 
 def stability_selection(
     problem: Problem,
-    thresholds: ArrayLike,
+    thresholds: ArrayLike | Sequence[float],
     *,
     key: PRNGKeyArray,
     size: int = 250,
@@ -78,20 +77,28 @@ def stability_selection(
     A term is stable at a threshold if at least `min_inclusion` of the halves keep it. The model
     takes the set of stable terms that holds at most thresholds, among those that leave no equation
     empty and are not the whole library. Space the thresholds evenly in their logarithm.
+
+    Args:
+        solver: A function from a threshold to a solver.
+
+    Returns:
+        A `Stability`: the `model`, the `thresholds`, the `inclusion` over (thresholds, equations,
+        terms), and which thresholds are `chosen`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> print(js.stability_selection(problem, [0.1, 0.3, 3], key=key).model)
+        x0' = -1.000 x0
     """
     problem.require_rows("Stability selection")
     thresholds = hyperparameter("thresholds", thresholds)
     problem, _ = prepare(problem, solver(thresholds[0]))
-    shares = inclusion_path(
-        problem, solver, thresholds, np.int32(len(problem.features) // 2), key, size
-    )
+    half = np.int32(len(problem.features) // 2)
+    shares = inclusion_path(problem, solver, thresholds, half, key, size)
     stable = shares >= min_inclusion
     same = (stable[:, None] == stable).all(axis=(2, 3))
     proper = stable.any(axis=2).all(axis=1) & ~stable.all(axis=(1, 2))
     best = jnp.where(proper, same.sum(axis=1), stable.mean(axis=(1, 2)) / 2).argmax()
-    return Stability(
-        fit(problem.restrict(stable[best]), LeastSquares()),
-        jnp.asarray(thresholds),
-        shares,
-        same[best],
-    )
+    model = fit(problem.restrict(stable[best]), LeastSquares())
+    return Stability(model, jnp.asarray(thresholds), shares, same[best])
