@@ -1,25 +1,26 @@
 """Where the true terms can be found at all (Maddu et al., arXiv 1907.07810)."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.compilation import compiled
 from jsindy._numerics.tracing import hyperparameter
+from jsindy.core.kernels import kernel
 from jsindy.core.model import Model
+from jsindy.core.system import System
+from jsindy.data import read_record
 from jsindy.data.tables import read_table
 from jsindy.data.times import even_step, read_clock
+from jsindy.data.types import TableLike, TimesLike
 from jsindy.ensembles.stability import inclusion_path
-from jsindy.forms.strong import ode
-from jsindy.library.base import LibraryLike, as_library
-from jsindy.library.families import polynomial
-from jsindy.scores.truth import right_terms
+from jsindy.forms.rows import describe_system
+from jsindy.forms.strong import ode_problem
+from jsindy.library.base import LibraryLike
+from jsindy.scores.truth import same_terms, true_table
 from jsindy.solvers.base import Solver
 from jsindy.solvers.stlsq import STLSQ
 
@@ -44,19 +45,19 @@ class Achievability(eqx.Module):
 
 
 def achievability(
-    runs: Any,
-    t: Any,
-    truth: Model | ArrayLike,
+    runs: Iterable[TableLike],
+    t: TimesLike,
+    truth: Model | TableLike,
     library: LibraryLike | None = None,
     *,
-    noise: ArrayLike,
-    counts: ArrayLike,
-    thresholds: ArrayLike,
+    noise: ArrayLike | Sequence[float],
+    counts: ArrayLike | Sequence[int],
+    thresholds: ArrayLike | Sequence[float],
     key: PRNGKeyArray,
     size: int = 10,
     solver: Callable[[Array], Solver] = STLSQ,
     min_inclusion: ArrayLike = 0.8,
-    derivative: Callable[[Any, Any], Any] | None = None,
+    derivative: Callable[..., ArrayLike] | None = None,
 ) -> Achievability:
     """Map where the true terms can be found at all, over noise level, sample count and start.
 
@@ -77,62 +78,59 @@ def achievability(
         solver: A function from a threshold to a solver.
         min_inclusion: The share of members that must keep a term.
         derivative: As in `ode`.
+
+    Returns:
+        An `Achievability`: the `success` over (levels, counts, runs), and its `share` over (levels,
+        counts).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> grids = {"noise": [0.0], "counts": [1, 50], "thresholds": [0.1]}
+        >>> found = js.achievability([np.exp(-t)], t, [[0, -1, 0]], key=jax.random.key(0), **grids)
+        >>> found.share.tolist()  # One row cannot tell three terms apart.
+        [[0.0, 1.0]]
     """
-    if len(shapes := {np.shape(run) for run in runs}) != 1:
+    tables = [read_table(run, "runs") for run in runs]
+    if len(shapes := {table.values.shape for table in tables}) != 1:
         raise ValueError(f"The runs must have one shape, not {sorted(shapes)}.")
-    clean = jnp.stack(
-        [
-            jnp.asarray(table.values, table.dtype)
-            for table in (read_table(run, "runs") for run in runs)
-        ]
-    )
-    grids = (
-        hyperparameter("noise", noise),
-        hyperparameter("counts", counts, low=1, high=clean.shape[1]),
-        hyperparameter("thresholds", thresholds),
-        hyperparameter("min_inclusion", min_inclusion, high=1),
-    )
+    clean = jnp.stack([jnp.asarray(table.values, table.dtype) for table in tables])
+    noise = hyperparameter("noise", noise)
+    counts = hyperparameter("counts", counts, low=1, high=clean.shape[1])
+    thresholds = hyperparameter("thresholds", thresholds)
+    least = hyperparameter("min_inclusion", min_inclusion, high=1)
     clock = read_clock(t, clean.shape[1]).times
-    library = polynomial(2) if library is None else as_library(library)
-    truth = truth if isinstance(truth, Model) else np.asarray(truth)
-    success = _achievability(
-        clean, even_step(clock) or clock, truth, library, derivative, solver, grids, key, size
-    )
-    return Achievability(jnp.asarray(grids[0]), jnp.asarray(grids[1]), success)
+    names = truth.names if isinstance(truth, Model) else None
+    system = describe_system(read_record(tables[0].values, 1.0, names=names), library, "ode")
+    true, times = true_table(system, truth), even_step(clock) or clock
+    grids = noise, counts, thresholds, least
+    success = _achievability(system, clean, times, true, derivative, solver, grids, key, size)
+    return Achievability(jnp.asarray(noise), jnp.asarray(counts), success)
 
 
-@compiled
+@kernel
 def _achievability(
+    system: System,
     runs: Array,
-    t: Any,
-    truth: Any,
-    library: Any,
-    derivative: Any,
-    solver: Any,
-    grids: Any,
+    t: Array,
+    true: Array,
+    derivative: Callable[..., ArrayLike] | None,
+    solver: Callable[[Array], Solver],
+    grids: tuple[Array, ...],
     key: PRNGKeyArray,
     size: int,
 ) -> Array:
     levels, counts, thresholds, least = grids
-    names = truth.names if isinstance(truth, Model) else None
 
     def case(pair: tuple[Array, Array]) -> Array:
-        x, level = runs[pair[0] % len(runs)], levels[pair[0] // len(runs)].astype(runs.real.dtype)
-        x += level * x.std(axis=0) * jax.random.normal(pair[1][0], x.shape, x.dtype)
-        problem = ode(x, t, library, derivative=derivative, names=names)
-        shares = jax.vmap(
-            lambda rows: inclusion_path(problem, solver, thresholds, rows, pair[1][1], size)
-        )(counts)
+        place, keys = pair
+        x, level = runs[place % len(runs)], levels[place // len(runs)].astype(runs.real.dtype)
+        x += level * x.std(axis=0) * jax.random.normal(keys[0], x.shape, x.dtype)
+        problem = ode_problem(read_record(x, t, names=system.states), system, derivative)
+        path = jax.vmap(lambda n: inclusion_path(problem, solver, thresholds, n, keys[1], size))
         # The slack keeps 8 members of 10 from falling short of 0.8 by rounding.
-        stable = Model(
-            1.0 * (shares >= least - 1e-6), jnp.zeros(shares.shape[:2], int), problem.system
-        )
-        return right_terms(stable, truth).any(axis=1)
+        return same_terms(path(counts) >= least - 1e-6, true).any(axis=1)
 
-    cases = len(levels) * len(runs)
-    success = chunked_map(
-        case,
-        (jnp.arange(cases), jax.random.split(key, (cases, 2))),
-        chunk_size(len(counts) * size * runs[0].size * 4),
-    )
+    count = len(levels) * len(runs)
+    cases = jnp.arange(count), jax.random.split(key, (count, 2))
+    success = chunked_map(case, cases, chunk_size(len(counts) * size * runs[0].size * 4))
     return success.reshape(len(levels), len(runs), -1).swapaxes(1, 2)

@@ -30,6 +30,16 @@ def derivative_error(model: Model, problem: Problem) -> Float[Array, "*batch"]:
     """‖y − Θξ‖ / ‖y‖ on a problem's rows, as a root mean square over the equations.
 
     Build the problem from held-out data, with `model.library`.
+
+    Returns:
+        One error for each model, in `model.shape`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> model = js.Model.from_equations({"x": {"x": -1.5}}, js.library.polynomial(2))
+        >>> problem = js.ode(np.exp(-t), t, model.library, names=["x"])
+        >>> print(f"{js.scores.derivative_error(model, problem):.2f}")
+        0.50
     """
     _check_terms(model, problem)
     return _derivative_error(model, problem)
@@ -49,6 +59,16 @@ def out_of_bag_error(
 
     Give the problem, key and resampler that made the ensemble. If it had no solver, that problem
     is `js.whiten(problem)`.
+
+    Returns:
+        The errors, (members,). One is infinite if its member drew every row.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> models = js.ensemble(problem, js.STLSQ(0.1), key=key)
+        >>> print(f"{js.scores.out_of_bag_error(models, problem, key=key).max():.2f}")
+        0.00
     """
     _check_terms(models, problem)
     if len(models.shape) != 1 or models.rows is None:

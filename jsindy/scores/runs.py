@@ -9,17 +9,27 @@ from jsindy._numerics.linalg import or_infinite, squared
 from jsindy._numerics.tracing import namespace
 from jsindy.core.model import Model
 from jsindy.data import Record
+from jsindy.data.types import RunsLike, TimesLike
 from jsindy.derivatives.regularised import Smoothing
 from jsindy.simulation.runs import simulate
 
 
 def run_error(
-    model: Model, x: Any, t: Any = 1.0, *, u: Any = None, **options: Any
+    model: Model, x: RunsLike, t: TimesLike = 1.0, *, u: RunsLike | None = None, **options: Any
 ) -> Float[Array, "*batch"]:
     """The error of free runs from the first sample of each run in `x`, and from each gap's end.
 
     It is the root mean square over all samples and states, in units of each state's standard
     deviation. At a higher order the starting derivatives are estimated. `options` go to `simulate`.
+
+    Returns:
+        One error for each model, in `model.shape`. It is infinite where a run stops early.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> print(f"{js.scores.run_error(model, np.exp(-t), t):.3f}")
+        0.000
     """
     return record_run_error(model, model.system.read(x, t, u), **options)
 

@@ -53,3 +53,22 @@ def test_achievability_falls_with_noise_and_rises_with_samples():
     )
     np.testing.assert_array_equal(result.share[:, 1], [1, 1, 0])
     assert result.share[1, 0] < 0.5
+
+
+def reach(equations, library=LINEAR):
+    t = np.linspace(0, 2, 100)
+    truth = js.Model.from_equations(equations, js.library.polynomial(2))
+    grids = {"noise": [0], "counts": [50], "thresholds": [0.1]}
+    return js.achievability([np.exp(-t)], t, truth, library, key=KEY, **grids).share.item()
+
+
+def test_achievability_compiles_nothing_for_new_names(compilations):
+    assert reach({"a": {"a": -1}}) == 1
+    compilations.clear()
+    assert reach({"p": {"p": -1}}) == 1 and reach({"q": {"1": -1}}) == 0
+    assert compilations == []
+
+
+def test_achievability_matches_terms_by_name():
+    assert reach({"a": {"a": -1}}, {"a": lambda s: s.a, "1": lambda s: 1.0}) == 1
+    assert reach({"a": {"a": -1, "a^2": 0.01}}) == 0
