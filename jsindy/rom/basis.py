@@ -1,5 +1,6 @@
 """The proper orthogonal decomposition."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -14,6 +15,7 @@ from jsindy._numerics.tracing import concrete, namespace
 from jsindy.data import in_order, read_numbers, read_table
 from jsindy.data.containers import unpack
 from jsindy.data.tables import stack_names
+from jsindy.data.types import RunsLike, TableLike
 
 
 class Basis(Module):
@@ -25,6 +27,11 @@ class Basis(Module):
         scale: What each state is then divided by.
         singular_values: All of them, kept or not.
         names: The snapshots' column names, by which later tables are matched; or None.
+
+    Examples:
+        >>> basis = js.rom.pod([[3.0, 4.0], [6.0, 8.0]], rank=1)
+        >>> [round(x, 3) for x in basis.decompress(basis.compress([25.0, 0.0])).tolist()]
+        [9.0, 12.0]
     """
 
     vectors: Inexact[Array, "rank states"]
@@ -43,30 +50,30 @@ class Basis(Module):
         shares = (self.singular_values / self.singular_values[0]) ** 2
         return shares[: self.rank].sum() / shares.sum()
 
-    def compress(self, x: Any, *, rates: bool = False) -> Inexact[Array, "... rank"]:
+    def compress(self, x: TableLike, *, rates: bool = False) -> Inexact[Array, "... rank"]:
         """The coordinates of states, or with `rates` of their time derivatives."""
-        x = read_numbers(in_order(x, self.names) if self.names else x, "x").values
-        if x.shape[-1:] != self.centre.shape:
-            raise ValueError(
-                f"Shape {x.shape} does not end in the basis's {len(self.centre)} states."
-            )
-        return _compress(self, x, rates)
+        values = read_numbers(in_order(x, self.names) if self.names else x, "x").values
+        if values.shape[-1:] != (states := len(self.centre),):
+            raise ValueError(f"Shape {values.shape} does not end in the basis's {states} states.")
+        return _compress(values, self.vectors, self.centre, self.scale, rates)
 
-    def decompress(self, coordinates: ArrayLike) -> Inexact[Array, "... states"]:
-        return _decompress(self, read_numbers(coordinates, "coordinates").values)
-
-
-@compiled
-def _compress(basis: Basis, x: Array, rates: bool) -> Array:
-    return (x - basis.centre * (not rates)) / basis.scale @ basis.vectors.conj().T
+    def decompress(self, coordinates: TableLike) -> Inexact[Array, "... states"]:
+        """The states that these coordinates stand for."""
+        values = read_numbers(coordinates, "coordinates").values
+        return _decompress(values, self.vectors, self.centre, self.scale)
 
 
 @compiled
-def _decompress(basis: Basis, coordinates: Array) -> Array:
-    return coordinates @ (basis.vectors * basis.scale) + basis.centre
+def _compress(x: Array, vectors: Array, centre: Array, scale: Array, rates: bool) -> Array:
+    return (x - centre * (not rates)) / scale @ vectors.conj().T
 
 
-def as_runs(x: Any) -> list[Any]:
+@compiled
+def _decompress(coordinates: Array, vectors: Array, centre: Array, scale: Array) -> Array:
+    return coordinates @ (vectors * scale) + centre
+
+
+def as_runs(x: Any) -> list[TableLike]:
     """One (time, state) table, or several, as a list."""
     listed = isinstance(x, list | tuple)
     many = unpack(x[0]).values.ndim == 2 if listed else getattr(x, "ndim", 2) == 3
@@ -89,12 +96,12 @@ def _decompose(x: Array, centre: bool, scale: Array | bool) -> tuple[Array, ...]
 
 
 def pod(
-    x: Any,
+    x: RunsLike,
     rank: int | None = None,
     *,
     energy: float | None = None,
     centre: bool = False,
-    scale: ArrayLike | bool = False,
+    scale: ArrayLike | Sequence[float] | bool = False,
 ) -> Basis:
     """The leading modes of snapshots `x`: (time, state), or a list of runs.
 
@@ -105,6 +112,16 @@ def pod(
         centre: Whether to subtract the mean snapshot.
         scale: What to divide each state by, or True for its standard deviation. Use it where
             states have different units.
+
+    Returns:
+        A `Basis`, whose `vectors` are (rank, states): the first rows of Vᴴ in (x − centre) / scale
+        = UΣVᴴ.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> x = np.outer(np.exp(-t), [3, 4])
+        >>> print(np.round(abs(js.rom.pod(x, energy=0.999).vectors).tolist(), 3))
+        [[0.6 0.8]]
     """
     if (rank is None) == (energy is None):
         raise ValueError("Give either `rank` or `energy`.")
@@ -123,8 +140,6 @@ def pod(
             raise ValueError("energy must be above 0 and at most 1, and needs concrete data.")
         held = np.cumsum(np.asarray(sizes, float) ** 2)
         rank = int(np.searchsorted(held, energy * held[-1])) + 1
-    if not 1 <= rank <= len(sizes):
-        raise ValueError(
-            f"rank must be from 1 to {len(sizes)} for shape {values.shape}, not {rank}."
-        )
+    if not 1 <= rank <= (most := len(sizes)):
+        raise ValueError(f"rank must be from 1 to {most} for shape {values.shape}, not {rank}.")
     return Basis(vectors[:rank], mean, scale, sizes, names)

@@ -39,6 +39,19 @@ def test_centring_and_scaling_make_pod_ignore_offsets_and_units():
     )
 
 
+def test_a_basis_compiles_nothing_for_new_names(compilations):
+    def round_trip(names):
+        table = dict(zip(names, X[:, [10, 30]].T, strict=True))
+        basis = js.rom.pod(table, 2)
+        assert basis.names == tuple(names)
+        return basis.decompress(basis.compress(dict(reversed(table.items()))))
+
+    round_trip("ab")
+    compilations.clear()
+    np.testing.assert_allclose(round_trip("pq"), X[:, [10, 30]], atol=1e-10)
+    assert compilations == []
+
+
 @pytest.mark.parametrize("discrete", [False, True])
 def test_operators_and_predictions_match_opinf(discrete):
     basis = js.rom.pod(X, 3)
