@@ -1,7 +1,7 @@
 """Models as text, LaTeX, SymPy, a DataFrame or a NumPy function. Names stay text in each."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +10,14 @@ from jsindy.core.model import Model
 from jsindy.core.system import primed
 from jsindy.core.text import equation_lines
 from jsindy.data import in_order
+from jsindy.data.types import TableLike
 from jsindy.errors import require
 from jsindy.library import Terms
 from jsindy.library.terms import BuiltIn, Factor
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from sympy import Eq, Expr
 
 
 def _single(model: Model) -> np.ndarray:
@@ -22,68 +27,101 @@ def _single(model: Model) -> np.ndarray:
 
 
 def equations(model: Model, digits: int = 4) -> list[str]:
-    """One model's equations, with `digits` significant figures."""
+    """One model's equations, with `digits` significant figures.
+
+    Returns:
+        One line for each equation.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.equations(model, digits=2)
+        ["x' = -1.0 x"]
+    """
     return equation_lines(model.system, _single(model), digits)
 
 
 def to_latex(model: Model, digits: int = 4) -> str:
-    """The equations as an `aligned` environment."""
+    r"""The equations as an `aligned` environment.
+
+    Returns:
+        The source, to put between maths delimiters.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> print(js.to_latex(model, digits=2))
+        \begin{aligned}
+        {x}' &= -1.0\,x
+        \end{aligned}
+    """
     return aligned(model.system, _single(model), digits)
 
 
-def to_sympy(model: Model) -> list[Any]:
+def to_sympy(model: Model) -> list["Eq"]:
     """One SymPy equation for each state. Names become symbols as they are, and are never parsed.
 
     A custom term becomes a symbol of its name, or an undefined function of its arguments.
+
+    Returns:
+        A list of `sympy.Eq`, each with a symbol such as x' on its left.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.to_sympy(model)
+        [Eq(x', -1.0*x)]
     """
     sympy, system = require("sympy", "export"), model.system
 
-    def expression(factor: Factor) -> Any:
+    def expression(factor: Factor) -> "Expr":
         if isinstance(factor, str):
             return sympy.Symbol(str(factor))
         if isinstance(factor, BuiltIn):
-            x = expression(factor.variable)
+            x, name = expression(factor.variable), factor.function
             special = {"chebyshev": sympy.chebyshevt(factor.k, x), "conj": sympy.conjugate(x)}
-            return (
-                special[factor.function]
-                if factor.function in special
-                else getattr(sympy, factor.function)(factor.k * x)
-            )
-        arguments = map(expression, factor.arguments)
-        return (
-            sympy.Function(factor.label)(*arguments)
-            if factor.arguments
-            else expression(factor.label)
-        )
+            return special[name] if name in special else getattr(sympy, name)(factor.k * x)
+        arguments = list(map(expression, factor.arguments))
+        return sympy.Function(factor.label)(*arguments) if arguments else expression(factor.label)
 
     terms = [sympy.Mul(*map(expression, term.factors)) for term in system.terms.members]
-    return [
-        sympy.Eq(
-            expression(side),
-            sum(c.item() * term for c, term in zip(row, terms, strict=True) if c),
-            evaluate=False,
-        )
-        for side, row in zip(system.left_sides, _single(model), strict=True)
+    sums = [
+        sum(c.item() * x for c, x in zip(row, terms, strict=True) if c) for row in _single(model)
     ]
+    sides = zip(map(expression, system.left_sides), sums, strict=True)
+    return [sympy.Eq(left, right, evaluate=False) for left, right in sides]
 
 
-def to_frame(model: Model) -> Any:
-    """The coefficients as a DataFrame: terms across, and members and equations down."""
+def to_frame(model: Model) -> "DataFrame":
+    """The coefficients as a DataFrame: terms across, and members and equations down.
+
+    Returns:
+        A frame of (members × equations, terms), indexed by the members' places and the left sides.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.to_frame(model).loc["x'"].to_dict()
+        {'1': 0.0, 'x': -1.0, 'x^2': 0.0}
+    """
     pandas = require("pandas", "export")
     index = pandas.Index(model.system.left_sides, name="equation")
     if model.shape:
         index = pandas.MultiIndex.from_product([*map(range, model.shape), index])
-    return pandas.DataFrame(
-        np.reshape(model.coefficients, (len(index), -1)), index, list(model.terms)
-    )
+    table = np.reshape(model.coefficients, (len(index), -1))
+    return pandas.DataFrame(table, index, list(model.terms))
 
 
 def to_function(
-    model: Model, u: Callable[[float], Any] | None = None
-) -> Callable[[float, Any], np.ndarray]:
+    model: Model, u: Callable[[float], TableLike] | None = None
+) -> Callable[[float, TableLike], np.ndarray]:
     """The right-hand side f(t, y) in NumPy, for `scipy.integrate.solve_ivp`.
 
     At a higher order, y holds the states and then their derivatives. `u(t)` gives the inputs.
+
+    Returns:
+        A function from a time and a vector y to y', in float64; for a map, to the next y.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.to_function(model)(0.0, [3.0]).tolist()
+        [-3.0]
     """
     system, table = model.system, _single(model)
     if system.kind not in ("ode", "map"):
@@ -94,10 +132,9 @@ def to_function(
     table = table[:, used].astype(np.result_type(table, float))
     states = primed(system.states, system.order)
 
-    def right_side(t: float, y: Any) -> np.ndarray:
-        y = np.asarray(in_order(y, states), table.dtype)
-        sample = y if u is None else np.append(y, in_order(u(t), system.inputs))
-        rates = table @ terms.on_host(sample)
-        return np.concatenate([y[len(table) :], rates])
+    def right_side(t: float, y: TableLike) -> np.ndarray:
+        state = np.asarray(in_order(y, states), table.dtype)
+        sample = state if u is None else np.append(state, in_order(u(t), system.inputs))
+        return np.concatenate([state[len(table) :], table @ terms.on_host(sample)])
 
     return right_side

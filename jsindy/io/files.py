@@ -1,7 +1,7 @@
 """One file for a model: a NumPy archive of its arrays, with a JSON description. Never a pickle."""
 
+import collections
 import contextlib
-import dataclasses
 import json
 import os
 import secrets
@@ -9,69 +9,23 @@ import stat
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jsindy.core.model import Model
-from jsindy.core.system import Prior, System
-from jsindy.core.verdict import Verdict
-from jsindy.discovery.report import FieldReport, Report
-from jsindy.library.terms import BuiltIn, Custom, Partial, Term, Terms
-from jsindy.neural import Field, History, Surrogate
-from jsindy.neural.network import Network
+from jsindy.io.encoding import FORMAT, decoder, encode
+from jsindy.neural import Field
 from jsindy.rom import Basis, ReducedModel
 
-FORMAT = 2
-# These classes' names and fields are the format. To change one, raise FORMAT and migrate in `load`.
-# Format 1 lacks the reports' `verdict` and a basis's `names`, which then default to None.
-_TYPES = {
-    kind.__name__: kind
-    for kind in (
-        Model,
-        System,
-        Prior,
-        Terms,
-        Term,
-        BuiltIn,
-        Report,
-        Verdict,
-        FieldReport,
-        Surrogate,
-        History,
-        Field,
-        Network,
-        ReducedModel,
-        Basis,
-    )
-}
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
 
-
-def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(value, jax.Array | np.ndarray | np.generic) and not isinstance(value, str):
-        arrays[name := str(len(arrays))] = np.asarray(value)
-        return {"type": "array", "name": name}
-    if isinstance(value, Partial):
-        return {"type": "Partial", "name": str(value), "field": value.field, "orders": value.orders}
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, complex):
-        return {"type": "complex", "parts": [value.real, value.imag]}
-    if type(value) in (list, tuple):
-        return {"type": type(value).__name__, "items": [_encode(item, arrays) for item in value]}
-    if isinstance(value, Custom):
-        return {"type": "Custom", "label": value.label, "arguments": value.arguments}
-    if type(value) in _TYPES.values():
-        fields = {
-            f.name: _encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)
-        }
-        return {"type": type(value).__name__, "fields": fields}
-    return {
-        "type": "own network",
-        "leaves": _encode(jax.tree.leaves(eqx.filter(value, eqx.is_array)), arrays),
-    }
+    # A plain union would fail the type check of every `js.simulate(js.load(path), ...)`.
+    Saved = TypeVar("Saved", bound=Model | ReducedModel | Basis | Field, default=Model)
 
 
 def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Field) -> None:
@@ -79,11 +33,17 @@ def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Fie
 
     Custom terms are saved by name, and a network of your own as its arrays. A link is followed,
     and a file that is replaced passes on its permissions.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.save("decay.npz", model)
+        >>> print(js.load("decay.npz"))
+        x' = -1.000 x
     """
     if not isinstance(model, Model | ReducedModel | Basis | Field):
         raise TypeError(f"save takes the path and then a model, not a {type(model).__name__}.")
     arrays: dict[str, Any] = {}
-    description = json.dumps({"format": FORMAT, "content": _encode(model, arrays)})
+    description = json.dumps({"format": FORMAT, "content": encode(model, arrays)})
     target = Path(os.path.realpath(path))
     old = target.stat() if os.path.lexists(target) else None
     if old and not stat.S_ISREG(old.st_mode):
@@ -109,16 +69,26 @@ def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Fie
 
 def load(
     path: str | os.PathLike[str],
-    terms: Mapping[str, Callable[..., Any]] | None = None,
+    terms: Mapping[str, Callable[..., ArrayLike]] | None = None,
     *,
-    network: Any = None,
-) -> Any:
+    network: Callable[[Array], Array] | None = None,
+) -> "Saved":
     """Read what `save` wrote. It never runs code from the file.
 
     Args:
         path: The file.
         terms: The custom terms again, by name, as they were given to the library.
         network: If the model was trained with a network of your own, one of the same shape.
+
+    Returns:
+        The `Model`, `ReducedModel`, `Basis` or `Field` that was saved. A type checker takes it for
+        a `Model`, unless the variable says otherwise: `basis: js.rom.Basis = js.load(path)`.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.save("decay.npz", model)
+        >>> print(js.load("decay.npz"))
+        x' = -1.000 x
     """
     arrays = _read_archive(path)
     description = json.loads(arrays["jsindy"].tobytes())
@@ -127,45 +97,13 @@ def load(
             f"{path} is from a newer version of jsindy: its format is {description['format']}, and "
             f"this one reads up to {FORMAT}. Upgrade jsindy."
         )
-    terms, missing = terms or {}, set()
-
-    def decode(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        match node["type"]:
-            case "array":
-                # With float64 off, JAX would round it, so it stays a NumPy array.
-                array = arrays[node["name"]]
-                return (
-                    jax.device_put(array)
-                    if jax.dtypes.canonicalize_dtype(array.dtype) == array.dtype
-                    else array
-                )
-            case "Partial":
-                return Partial(node["name"], node["field"], node["orders"])
-            case "complex":
-                return complex(*node["parts"])
-            case "list":
-                return list(map(decode, node["items"]))
-            case "tuple":
-                return tuple(map(decode, node["items"]))
-            case "Custom":
-                missing.update({node["label"]} - set(terms))
-                return Custom(
-                    node["label"], terms.get(node["label"], abs), tuple(node["arguments"])
-                )
-            case "own network":
-                return _refill(network, decode(node["leaves"]))
-            case kind:
-                return _TYPES[kind](
-                    **{name: decode(field) for name, field in node["fields"].items()}
-                )
-
-    content = decode(description["content"])
-    if missing:
+    # A term that is not given stands in as `abs`, so that the message can name them all.
+    given = terms or {}
+    functions = collections.defaultdict(lambda: abs, given)
+    content = decoder(arrays, functions.__getitem__, network)(description["content"])
+    if missing := sorted(functions.keys() - given.keys()):
         raise ValueError(
-            f"{path} has the custom terms {sorted(missing)}. Give them again, as "
-            "terms={name: function}."
+            f"{path} has the custom terms {missing}. Give them again, as terms={{name: function}}."
         )
     return content
 
@@ -176,14 +114,11 @@ def _read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
             raise ValueError(f"{path} is not a jsindy file.")
         try:
             with zipfile.ZipFile(file) as archive:
-                arrays = {
-                    Path(name).stem: np.lib.format.read_array(archive.open(name))
-                    for name in archive.namelist()
-                }
+                read = np.lib.format.read_array
+                arrays = {Path(name).stem: read(archive.open(name)) for name in archive.namelist()}
         except (zipfile.BadZipFile, EOFError, ValueError) as error:
-            raise ValueError(
-                f"{path} is cut short or damaged ({error}). Save or copy it again."
-            ) from error
+            message = f"{path} is cut short or damaged ({error}). Save or copy it again."
+            raise ValueError(message) from error
     if "jsindy" not in arrays:
         raise ValueError(f"{path} is not a jsindy file.")
     return arrays
