@@ -1,19 +1,31 @@
 """Plots of coefficients, and of how they were chosen."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jsindy.core.model import Model
 from jsindy.ensembles import statistics
-from jsindy.plot.axes import Axes, labelled, plain
+from jsindy.ensembles.stability import Stability
+from jsindy.fitting.sweeps import Selection
+from jsindy.fitting.training import Training
+from jsindy.neural import History
+from jsindy.plot.axes import labelled, plain
+from jsindy.scores.achievability import Achievability
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _labels(model: Model, shown: np.ndarray) -> list[str]:
     return [plain(f"{model.system.left_sides[i]}: {model.terms[j]}") for i, j in np.argwhere(shown)]
 
 
-def _by_term(ax: Axes, model: Model, shown: np.ndarray, x: str) -> Axes:
+def _by_term(ax: Axes | None, model: Model, shown: np.ndarray, x: str) -> Axes:
     """Axes with a row for each term shown."""
     ax = labelled(ax, x)
     ax.set_yticks(range(shown.sum()), _labels(model, shown))
@@ -22,11 +34,19 @@ def _by_term(ax: Axes, model: Model, shown: np.ndarray, x: str) -> Axes:
     return ax
 
 
-def coefficients(model: Model, ax: Axes = None, *, level: float = 0.95) -> Axes:
-    """Each kept coefficient of a model, or an ensemble's median, with its interval."""
-    centre = np.real(
-        np.asarray((statistics.aggregate(model) if model.shape else model).coefficients)
-    )
+def coefficients(model: Model, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """Each kept coefficient of a model, or an ensemble's median, with its interval.
+
+    Returns:
+        The axes, with a row for each kept term.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> [label.get_text() for label in js.plot.coefficients(model).get_yticklabels()]
+        ["x': x"]
+    """
+    single = statistics.aggregate(model) if model.shape else model
+    centre = np.real(np.asarray(single.coefficients))
     shown = centre != 0
     ax, rows = _by_term(ax, model, shown, "coefficient"), np.arange(shown.sum())
     if model.fits.is_ensemble or model.standard_errors is not None:
@@ -36,21 +56,40 @@ def coefficients(model: Model, ax: Axes = None, *, level: float = 0.95) -> Axes:
     return ax
 
 
-def distributions(models: Model, ax: Axes = None, *, min_inclusion: float = 0.5) -> Axes:
-    """The members' values of each common term, as a share of the size of its median."""
+def distributions(models: Model, ax: Axes | None = None, *, min_inclusion: float = 0.5) -> Axes:
+    """The members' values of each common term, as a share of the size of its median.
+
+    Returns:
+        The axes, with a violin for each term that `min_inclusion` of the members keep.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> [label.get_text() for label in js.plot.distributions(models).get_yticklabels()]
+        ["x0': x0"]
+    """
     shown = np.asarray(statistics.inclusion(models) >= min_inclusion)
     counted = np.asarray(models.support)
     values = [np.real(models.coefficients)[counted[:, i, j], i, j] for i, j in np.argwhere(shown)]
     shifts = [(v - np.median(v)) / max(abs(np.median(v)), v.std()) for v in map(np.asarray, values)]
     ax = _by_term(ax, models, shown, "relative change from the median")
-    ax.violinplot(
-        shifts, range(len(shifts)), orientation="horizontal", showextrema=False, widths=0.9
-    )
+    rows = range(len(shifts))
+    ax.violinplot(shifts, rows, orientation="horizontal", showextrema=False, widths=0.9)
     return ax
 
 
-def inclusion(models: Model, ax: Axes = None) -> Axes:
-    """The share of members that keep each term of each equation."""
+def inclusion(models: Model, ax: Axes | None = None) -> Axes:
+    """The share of members that keep each term of each equation.
+
+    Returns:
+        The axes, with an image over (equations, terms).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> [label.get_text() for label in js.plot.inclusion(models).get_xticklabels()]
+        ['1', 'x0', 'x0^2']
+    """
     ax, system = labelled(ax, "term"), models.system
     image = ax.imshow(statistics.inclusion(models), vmin=0, vmax=1, cmap="Blues", aspect="auto")
     ax.set_xticks(range(len(models.terms)), list(map(plain, models.terms)), rotation=60, ha="right")
@@ -59,8 +98,10 @@ def inclusion(models: Model, ax: Axes = None) -> Axes:
     return ax
 
 
-def _curves(ax: Axes, x: Any, values: np.ndarray, model: Model, main: np.ndarray) -> Axes:
-    """A labelled line for each main term, and a grey one for every other."""
+def _curves(ax: Axes, x: np.ndarray, table: Array, model: Model, main: np.ndarray) -> Axes:
+    """Over a path, a labelled line for each main term, and a grey one for every other."""
+    values = np.real(np.asarray(table))
+    ax.set_xscale("log")
     ax.plot(x, values[:, ~main], color="0.8", linewidth=1)
     for column, label in zip(values[:, main].T, _labels(model, main), strict=True):
         ax.plot(x, column, label=label)
@@ -68,75 +109,106 @@ def _curves(ax: Axes, x: Any, values: np.ndarray, model: Model, main: np.ndarray
     return ax
 
 
-def path(thresholds: Any, models: Model, ax: Axes = None) -> Axes:
-    """The coefficients along a sweep. The ten terms that last longest are labelled."""
+def path(thresholds: ArrayLike | Sequence[float], models: Model, ax: Axes | None = None) -> Axes:
+    """The coefficients along a sweep. The ten terms that last longest are labelled.
+
+    Returns:
+        The axes, with a line for each term of each equation.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.sweep(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 0.3])
+        >>> len(js.plot.path([0.1, 0.3], models).lines)  # 1, x0 and x0^2
+        3
+    """
     ax, lives = labelled(ax, "threshold", "coefficient"), np.asarray(models.support).sum(axis=0)
-    ax.set_xscale("log")
     main = lives > (np.sort(lives.ravel())[-11] if lives.size > 10 else 0)
-    return _curves(ax, thresholds, np.real(np.asarray(models.coefficients)), models, main)
+    return _curves(ax, np.asarray(thresholds), models.coefficients, models, main)
 
 
-def stability(result: Any, ax: Axes = None) -> Axes:
-    """Inclusion along the path of `stability_selection`, with the chosen thresholds shaded."""
-    ax, chosen = (
-        labelled(ax, "threshold", "inclusion"),
-        np.asarray(result.thresholds)[np.asarray(result.chosen)],
-    )
-    ax.set_xscale("log")
+def stability(result: Stability, ax: Axes | None = None) -> Axes:
+    """Inclusion along the path of `stability_selection`, with the chosen thresholds shaded.
+
+    Returns:
+        The axes, with a line for each term of each equation. The stable ones are labelled.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> problem, key = js.ode(np.exp(-t), t), jax.random.key(0)
+        >>> ax = js.plot.stability(js.stability_selection(problem, [0.1, 0.3, 3], key=key))
+        >>> ax.get_legend_handles_labels()[1]
+        ["x0': x0"]
+    """
+    ax, thresholds = labelled(ax, "threshold", "inclusion"), np.asarray(result.thresholds)
+    chosen = thresholds[np.asarray(result.chosen)]
     ax.axvspan(chosen.min(), chosen.max(), color="0.95", zorder=0)
-    return _curves(
-        ax,
-        result.thresholds,
-        np.asarray(result.inclusion),
-        result.model,
-        np.asarray(result.model.support),
-    )
+    return _curves(ax, thresholds, result.inclusion, result.model, np.asarray(result.model.support))
 
 
-def selection(values: Any, result: Any, ax: Axes = None) -> Axes:
-    """The scores of `select` over the `values` of its first grid, with the choice marked."""
-    ax, values = (
-        labelled(ax, next(iter(result.best)) if len(result.best) == 1 else "first grid", "score"),
+def selection(
+    values: ArrayLike | Sequence[float], result: Selection, ax: Axes | None = None
+) -> Axes:
+    """The scores of `select` over the `values` of its first grid, with the choice marked.
+
+    Returns:
+        The axes, with a line for each point of any other grids.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> result = js.select(js.ode(np.exp(-t), t), js.STLSQ, threshold=[0.1, 0.3])
+        >>> js.plot.selection([0.1, 0.3], result).get_xlabel()
+        'threshold'
+    """
+    ax = labelled(ax, next(iter(result.best)) if len(result.best) == 1 else "first grid", "score")
+    grid, scores, best = (
         np.asarray(values),
+        np.asarray(result.scores),
+        tuple(map(int, result.index)),
     )
-    scores = np.asarray(result.scores)
-    ax.plot(values, scores.reshape(len(values), -1), ".-")
-    ax.plot(
-        values[int(result.index[0])],
-        scores[tuple(map(int, result.index))],
-        "o",
-        color="C3",
-        label="chosen",
-    )
-    ax.set(
-        xscale="log" if values.min() > 0 else "linear",
-        yscale="log" if scores.min() > 0 else "linear",
-    )
+    ax.plot(grid, scores.reshape(len(grid), -1), ".-")
+    ax.plot(grid[best[0]], scores[best], "o", color="C3", label="chosen")
+    ax.set_xscale("log" if grid.min() > 0 else "linear")
+    ax.set_yscale("log" if scores.min() > 0 else "linear")
     ax.legend()
     return ax
 
 
-def achievability(result: Any, ax: Axes = None) -> Axes:
-    """The share of starts that succeed, by noise level and sample count."""
+def achievability(result: Achievability, ax: Axes | None = None) -> Axes:
+    """The share of starts that succeed, by noise level and sample count.
+
+    Returns:
+        The axes, with an image over (levels, counts).
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> grids = {"noise": [0.0], "counts": [1, 50], "thresholds": [0.1]}
+        >>> found = js.achievability([np.exp(-t)], t, [[0, -1, 0]], key=jax.random.key(0), **grids)
+        >>> [label.get_text() for label in js.plot.achievability(found).get_xticklabels()]
+        ['1', '50']
+    """
     ax = labelled(ax, "samples", "noise")
     image = ax.imshow(result.share, vmin=0, vmax=1, origin="lower", aspect="auto")
     ax.set_xticks(range(len(result.counts)), [f"{float(count):g}" for count in result.counts])
-    ax.set_yticks(
-        range(len(result.noise)), [f"{100 * float(level):.2g}%" for level in result.noise]
-    )
+    ax.set_yticks(range(len(result.noise)), [f"{100 * float(x):.2g}%" for x in result.noise])
     ax.figure.colorbar(image, ax=ax, label="share of successes")
     return ax
 
 
-def history(record: Any, ax: Axes = None) -> Axes:
-    """The losses of a `Training`, or of a neural model's `report.history`."""
-    training = hasattr(record, "loss")
+def history(record: Training | History, ax: Axes | None = None) -> Axes:
+    """The losses of a `Training`, or of a neural model's `report.history`.
+
+    Returns:
+        The axes, with a line for each of the two losses.
+
+    Examples:
+        >>> record = js.neural.History(np.array([1, 0.1]), np.array([1, 0.5]), np.zeros((2, 1, 3)))
+        >>> js.plot.history(record).get_legend_handles_labels()[1]
+        ['misfit', 'residual']
+    """
+    training = isinstance(record, Training)
     ax = labelled(ax, "epoch" if training else "stage", "loss")
     for name in ("loss", "validation_loss") if training else ("misfit", "residual"):
-        ax.semilogy(
-            np.arange(len(getattr(record, name))) + 1,
-            getattr(record, name),
-            label=name.replace("_", " "),
-        )
+        losses = getattr(record, name)
+        ax.semilogy(np.arange(len(losses)) + 1, losses, label=name.replace("_", " "))
     ax.legend()
     return ax

@@ -1,22 +1,41 @@
 """Plots of states: samples, runs, bands and fields."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
 from jsindy.core.model import Model
 from jsindy.data import read_table
+from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy.ensembles.forecasting import Forecast
 from jsindy.ensembles.statistics import aggregate
 from jsindy.estimation.judgement import try_model
-from jsindy.plot.axes import Axes, Panels, labelled, panels, plain
+from jsindy.plot.axes import Panels, labelled, panels, plain
+from jsindy.simulation.runs import Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+_Names: TypeAlias = Sequence[str] | None
+_Data: TypeAlias = TableLike | None
 
 
 def _dots(ax: Axes, t: np.ndarray, values: np.ndarray, **style: Any) -> None:
     ax.plot(t, values, ".", markersize=2 if len(t) > 200 else 6, **style)
 
 
-def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -> Panels:
+def fit(
+    model: Model,
+    x: RunsLike,
+    t: TimesLike = 1.0,
+    ax: Axes | Iterable[Axes] | None = None,
+    *,
+    u: RunsLike | None = None,
+) -> Panels:
     """The verdict on a model of an ODE or a map, as a panel for each state.
 
     Each has the samples, the short runs that the verdict rests on, and their residuals in a strip
@@ -30,6 +49,15 @@ def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -
         t: The times or the step, or a list of them.
         ax: Axes for each state.
         u: Inputs, laid out as `x`.
+
+    Returns:
+        A list of axes, one for each state, that also has their `figure`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> js.plot.fit(model, np.exp(-t), t)[0].get_title("left")
+        'follows: error 0.0% of the spread, ...'
     """
     model = aggregate(model) if model.shape else model
     record, trial = try_model(model, model.system.read(x, t, u))
@@ -46,18 +74,15 @@ def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -
         colour = "C3" if verdict.missed[i] else "C0"
         broken = (np.insert(values, breaks, np.nan) for values in (times, runs[:, i]))
         panel.plot(*broken, color=colour, linewidth=1.2, label="runs")
-        panel.set_title(
-            f"{'misfit' if verdict.missed[i] else 'follows'}: error {verdict.error[i]:.1%} of the "
-            f"spread, limit {verdict.allowed[i]:.0%}",
-            loc="left",
-            fontsize="medium",
-        )
+        word = "misfit" if verdict.missed[i] else "follows"
+        sizes = f"error {verdict.error[i]:.1%} of the spread, limit {verdict.allowed[i]:.0%}"
+        panel.set_title(f"{word}: {sizes}", loc="left", fontsize="medium")
         panel.tick_params(labelbottom=False)
-        strip = panel.inset_axes([0, -0.4, 1, 0.35], sharex=panel, ylabel="residual")
+        strip = panel.inset_axes((0, -0.4, 1, 0.35), sharex=panel, ylabel="residual")
         strip.axhline(0, color="0.8", linewidth=1)
         reach = np.ptp(panel.get_ylim())
         _dots(strip, times, np.clip(samples[:, i] - runs[:, i], -reach, reach), color=colour)
-    found[-1].child_axes[-1].set_xlabel("time since the start")
+        strip.set_xlabel("time since the start" if panel is found[-1] else "")
     found[0].legend(
         fontsize="small", ncols=2, loc="lower right", bbox_to_anchor=(1, 1), frameon=False
     )
@@ -65,7 +90,7 @@ def fit(model: Model, x: Any, t: Any = 1.0, ax: Axes = None, *, u: Any = None) -
     return found
 
 
-def _by_state(data: Any, *namings: Sequence[str]) -> dict[int, np.ndarray]:
+def _by_state(data: TableLike, *namings: Sequence[str]) -> dict[int, np.ndarray]:
     """A table's columns under their states' places: by name if any is named as a state."""
     values, labels, _ = read_table(data, "data")
     place = {name: i for names in namings for i, name in enumerate(names)}
@@ -73,17 +98,36 @@ def _by_state(data: Any, *namings: Sequence[str]) -> dict[int, np.ndarray]:
     return named or dict(enumerate(values.T))
 
 
+@overload
 def forecast(
-    bands: Any, ax: Axes = None, *, names: Sequence[str] | None = None, data: Any = None
-) -> Axes:
+    bands: Forecast, ax: Iterable[Axes] | None = None, *, names: _Names = None, data: _Data = None
+) -> Panels: ...
+@overload
+def forecast(bands: Forecast, ax: Axes, *, names: _Names = None, data: _Data = None) -> Axes: ...
+def forecast(
+    bands: Forecast,
+    ax: Axes | Iterable[Axes] | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    data: TableLike | None = None,
+) -> Axes | Panels:
     """A `Forecast` from one start: each state's band and median, and any `data` at its times.
 
     Each state has a panel under the model's name for it, or under `names`. Give one `ax` to draw
     them all on it.
+
+    Returns:
+        A list of axes, one for each state, that also has their `figure`; or the one `ax` given.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> models = js.ensemble(js.ode(np.exp(-t), t), js.STLSQ(0.1), key=jax.random.key(0))
+        >>> [ax.get_ylabel() for ax in js.plot.forecast(js.forecast(models, [1.0], t))]
+        ['x0']
     """
     labels, t = [*(names or ()), *bands.names[len(names or ()) :]], np.asarray(bands.t)
-    shared = ax is not None and np.ndim(ax) == 0
-    found = Panels([ax] * len(labels)) if shared else panels(ax, labels, 1.6)
+    shared = None if ax is None or isinstance(ax, Iterable) else ax
+    found = Panels([shared] * len(labels)) if shared else panels(ax, labels, 1.6)
     samples = {} if data is None else _by_state(data, bands.names, labels)
     for i, (panel, label) in enumerate(zip(found, labels, strict=True)):
         colour = f"C{i}"
@@ -93,19 +137,34 @@ def forecast(
             _dots(panel, t, samples[i], color=colour if shared else "0.5", zorder=1)
     found[-1].set_xlabel("time since the start")
     if shared:
-        found[0].legend()
-    return ax if shared else found
+        shared.legend()
+    return shared or found
 
 
 def phase(
-    states: Any,
-    ax: Axes = None,
+    states: Run | TableLike,
+    ax: Axes | None = None,
     *,
     pair: tuple[int, int] = (0, 1),
     names: Sequence[str] | None = None,
     **style: Any,
 ) -> Axes:
-    """One state against another, for a run or a batch of runs."""
+    """One state against another, for a run or a batch of runs.
+
+    Args:
+        states: A `Run`, or (*batch, time, state).
+        pair: The places of the states across and up.
+        **style: For matplotlib's `plot`.
+
+    Returns:
+        The axes, with a line for each run.
+
+    Examples:
+        >>> x, _, truth = js.datasets.lorenz()
+        >>> ax = js.plot.phase(x, pair=(0, 2), names=truth.names)
+        >>> ax.get_xlabel(), ax.get_ylabel(), len(ax.lines)
+        ('x', 'z', 1)
+    """
     ax = labelled(ax, *(names[i] if names else f"state {i}" for i in pair))
     runs = np.asarray(getattr(states, "states", states))
     runs = runs.reshape(-1, *runs.shape[-2:])
@@ -114,8 +173,24 @@ def phase(
     return ax
 
 
-def field(values: Any, coordinates: Mapping[str, Any], ax: Axes = None, *, name: str = "u") -> Axes:
-    """A field over two axes, given in its own order: `field(u, {"t": t, "x": x})`."""
+def field(
+    values: TableLike,
+    coordinates: Mapping[str, TableLike],
+    ax: Axes | None = None,
+    *,
+    name: str = "u",
+) -> Axes:
+    """A field over two axes, given in its own order: `field(u, {"t": t, "x": x})`.
+
+    Returns:
+        The axes, with the first coordinate across. A complex field is shown by its modulus.
+
+    Examples:
+        >>> t, x = np.linspace(0, 2, 20), np.linspace(0, np.pi, 30)
+        >>> ax = js.plot.field(np.outer(np.exp(-t), np.sin(x)), {"t": t, "x": x})
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('t', 'x')
+    """
     (first, rows), (second, columns) = coordinates.items()
     ax, values = labelled(ax, first, second), np.asarray(values)
     values, name = (np.abs(values), f"|{name}|") if np.iscomplexobj(values) else (values, name)

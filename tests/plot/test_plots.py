@@ -1,5 +1,5 @@
 import jax
-import matplotlib
+import matplotlib.figure
 import numpy as np
 import pandas as pd
 from systems import LORENZ, lorenz, noisy, oscillator
@@ -61,3 +61,11 @@ def test_a_forecast_has_a_named_panel_for_each_state():
     ax = matplotlib.pyplot.subplots()[1]
     assert js.plot.forecast(bands, ax) is ax and len(ax.lines) == 2
     matplotlib.pyplot.close("all")
+
+
+def test_a_fit_can_be_drawn_in_a_subfigure():
+    t, figure = np.linspace(0, 2, 100), matplotlib.figure.Figure()
+    model = js.Model.from_equations({"x": {"x": -1}}, js.library.identity())
+    ax = figure.subfigures(2)[0].subplots()
+    assert js.plot.fit(model, np.exp(-t), t, ax).figure is figure
+    assert ax.child_axes[0].get_xlabel() == "time since the start"
