@@ -1,21 +1,25 @@
 """A scikit-learn estimator over `fit` and `discover`."""
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import scipy.sparse
+from jaxtyping import ArrayLike
 
 from jsindy import scores
 from jsindy.data import in_order
+from jsindy.data.types import RunsLike, TableLike, TimesLike
 from jsindy.discovery.odes import discover
 from jsindy.errors import require
 from jsindy.fitting.single import fit
 from jsindy.forms.strong import ode
-from jsindy.library import polynomial
-from jsindy.solvers import STLSQ
+from jsindy.library import LibraryLike, polynomial
+from jsindy.solvers import STLSQ, Solver
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
+    from sklearn.utils import Tags
 else:
     BaseEstimator = require("sklearn.base", "sklearn").BaseEstimator
 check_is_fitted = require("sklearn.utils.validation", "sklearn").check_is_fitted
@@ -38,26 +42,33 @@ class SINDy(BaseEstimator):
         coef_: Its coefficients, as (equations, terms).
         n_features_in_: The number of states.
         feature_names_in_: Their names, if `x` was a table with named columns.
+
+    Examples:
+        >>> from jsindy.sklearn import SINDy
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(SINDy(threshold=0.1).fit(np.exp(-t), t).model_)
+        x0' = -1.000 x0
     """
 
     def __init__(
         self,
         threshold: float | None = None,
         degree: int = 2,
-        library: Any = None,
-        solver: Any = None,
-        derivative: Any = None,
+        library: LibraryLike | None = None,
+        solver: Solver | None = None,
+        derivative: Callable[..., ArrayLike] | None = None,
     ) -> None:
         self.threshold, self.degree, self.library = threshold, degree, library
         self.solver, self.derivative = solver, derivative
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> "Tags":
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True  # a missing sample
         tags.target_tags.required = True
         return tags
 
-    def fit(self, x: Any, t: Any) -> Self:
+    def fit(self, x: RunsLike, t: TimesLike) -> Self:
+        """Find the equations of `x`, (time, state), at the times or the step `t`."""
         if scipy.sparse.issparse(x):
             raise TypeError("x is sparse, but the states must be dense. Give x.toarray().")
         if t is None:
@@ -77,7 +88,7 @@ class SINDy(BaseEstimator):
             self.feature_names_in_ = np.array(self.model_.names, object)
         return self
 
-    def _check_states(self, x: Any) -> None:
+    def _check_states(self, x: TableLike) -> None:
         """Arrays are checked here, in scikit-learn's terms. A table's columns go by name."""
         check_is_fitted(self)
         if isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[1] != self.n_features_in_:
@@ -86,16 +97,14 @@ class SINDy(BaseEstimator):
                 f"{self.n_features_in_} features as input: {', '.join(self.model_.names)}."
             )
 
-    def predict(self, x: Any) -> np.ndarray:
-        """The time derivatives."""
+    def predict(self, x: TableLike) -> np.ndarray:
+        """The time derivatives, as (time, state)."""
         self._check_states(x)
         return np.asarray(self.model_.predict(x))
 
-    def score(self, x: Any, t: Any) -> float:
+    def score(self, x: RunsLike, t: TimesLike) -> float:
         """1 less the squared `derivative_error`: higher is better, and 1 is perfect."""
         self._check_states(x)
-        names = self.model_.names
-        problem = ode(
-            in_order(x, names), t, self.model_.library, derivative=self.derivative, names=names
-        )
+        names, library = self.model_.names, self.model_.library
+        problem = ode(in_order(x, names), t, library, derivative=self.derivative, names=names)
         return 1 - float(scores.derivative_error(self.model_, problem)) ** 2
