@@ -20,7 +20,7 @@ class Contents(NamedTuple):
     name: str | None = None  # of the whole, as a Series has
 
 
-def is_bare(data: Any) -> bool:
+def is_bare(data: object) -> bool:
     """Whether it is numbers alone, in an array or in nested lists, with no mask and no names."""
     if isinstance(data, list | tuple):
         return set(map(type, data)) <= {float, int} or all(map(is_bare, data))
@@ -29,13 +29,13 @@ def is_bare(data: Any) -> bool:
     return isinstance(data, _BARE)
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Whether an entry of an array of objects is None, masked, NA, NaN or NaT."""
     marks = None, np.ma.masked, getattr(sys.modules.get("pandas"), "NA", None)
     return any(value is mark for mark in marks) or bool(np.any(value != value))
 
 
-def unpack(data: Any, wanted: Sequence[str] = ()) -> Contents:
+def unpack(data: object, wanted: Sequence[str] = ()) -> Contents:
     """The values and names. A table that has all the `wanted` columns is cut to them.
 
     The other columns are then never converted, so they may hold anything.
@@ -48,9 +48,8 @@ def unpack(data: Any, wanted: Sequence[str] = ()) -> Contents:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, np.ma.MaskedArray):
         kind = data.dtype.kind
-        hole: Any = (
-            np.array("NaT", data.dtype) if kind in "Mm" else None if kind in "OSU" else np.nan
-        )
+        hole = "NaT" if kind in "Mm" else None if kind in "OSU" else np.nan
+        hole = np.array(hole, data.dtype if kind in "Mmfc" else None)
         return Contents(np.where(data.mask, hole, data.data) if data.mask.any() else data.data)
     if isinstance(data, Mapping):
         return _side_by_side(data, wanted)
@@ -87,8 +86,9 @@ def _from_frame(data: Any, wanted: Sequence[str]) -> Contents:
 
 def _side_by_side(columns: Mapping[Any, Any], wanted: Sequence[str]) -> Contents:
     keys = wanted if wanted and set(wanted) <= set(columns) else list(columns)
-    values = [unpack(columns[key]).values for key in keys]
-    return Contents(_stack(namespace(values).broadcast_arrays(*values), -1), _labels(keys))
+    values = _alike([unpack(columns[key]).values for key in keys])
+    xp = namespace(values)
+    return Contents(xp.stack(xp.broadcast_arrays(*values), -1), _labels(keys))
 
 
 def _stacked(items: list[Contents]) -> Contents:
@@ -97,21 +97,26 @@ def _stacked(items: list[Contents]) -> Contents:
     for item in items:
         if item.labels and sorted(item.labels) != sorted(labels):
             raise ValueError(f"One entry of the list names {labels}, and another {item.labels}.")
-    values = [
-        item.values[..., [item.labels.index(label) for label in labels]]
-        if item.labels and item.labels != labels
-        else item.values
-        for item in items
-    ]
-    return Contents(_stack(values, 0), labels or None)
+    values = _alike([picked(item.values, item.labels, labels) for item in items])
+    return Contents(namespace(values).stack(values), labels or None)
 
 
-def _stack(parts: Sequence[HostArray], axis: int) -> HostArray:
+def picked(values: HostArray, labels: tuple[str, ...] | None, names: tuple[str, ...]) -> HostArray:
+    """The columns with these names, in their order. Columns with no labels stay as they are."""
+    if not labels or labels == names:
+        return values
+    place = {label: i for i, label in enumerate(labels)}
+    if len(place) < len(labels):
+        raise ValueError(f"Each column needs a name of its own, but they are {labels}.")
+    return values[..., np.array([place[name] for name in names])]
+
+
+def _alike(parts: list[HostArray]) -> list[HostArray]:
+    """Fit to stack: NumPy would turn numbers into text, or dates into counts of nanoseconds."""
     kinds = {part.dtype.kind for part in parts}
-    if len(kinds) > 1 and not kinds <= set("biufc"):
-        # NumPy would turn numbers into text, or dates into counts of nanoseconds.
-        parts = [np.fromiter(part.flat, object).reshape(part.shape) for part in parts]
-    return namespace(parts).stack(parts, axis)
+    if len(kinds) == 1 or kinds <= set("biufc"):
+        return parts
+    return [np.fromiter(part.flat, object).reshape(part.shape) for part in parts]
 
 
 def _labels(keys: Any) -> tuple[str, ...] | None:
@@ -121,5 +126,5 @@ def _labels(keys: Any) -> tuple[str, ...] | None:
     return tuple(map(str, keys)) if any(map(_text, keys)) else None
 
 
-def _text(name: Any) -> str | None:
+def _text(name: object) -> str | None:
     return name if isinstance(name, str) and name else None

@@ -1,22 +1,23 @@
 """What the samples say of their own noise, before any model: its level, outliers, time scale."""
 
 import math
-from typing import Any
 
 import numpy as np
+from jaxtyping import Array
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy._numerics.sorting import quantiles, sort_few
 from jsindy._numerics.tracing import HostArray, concrete, namespace
-from jsindy.data import Record, read_record
+from jsindy.data.record import Record, read_record
 from jsindy.data.times import even_step, from_times
+from jsindy.data.types import RunsLike, TimesLike
 
 _ORDER = 8  # of the differences: a smooth signal leaves next to nothing in them
 _MOST_DIFFERENCES = 100_000
 _WINDOW = 7  # samples in the running median, which so survives three outliers
 
 
-def _weights(t: np.ndarray, order: int, stride: int, dtype: Any) -> np.ndarray:
+def _weights(t: np.ndarray, order: int, stride: int, dtype: np.dtype) -> np.ndarray:
     """Of divided differences, scaled so that white noise keeps its variance."""
     windows = sliding_window_view(t, order + 1)[::stride]
     nodes = windows[:1] if even_step(t) else windows
@@ -59,10 +60,20 @@ def _deviation(noise: HostArray) -> HostArray:
     return quantiles(xp.abs(noise).T, 0.5)[:, 0] / median
 
 
-def noise_level(x: Any, t: Any = 1.0) -> HostArray:
+def noise_level(x: RunsLike, t: TimesLike = 1.0) -> np.ndarray | Array:
     """Each state's measurement noise, as a standard deviation, from eighth differences.
 
+    σ = median|Δ⁸x| / (0.6745 √12870) on even times; on uneven ones the differences are divided.
     It is robust to outliers. It reads low on correlated noise, and high on coarse sampling.
+
+    Returns:
+        An array over (states,), pooled over the runs.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 10_000)
+        >>> x = np.exp(-t) + 0.1 * np.random.default_rng(0).standard_normal(len(t))
+        >>> print(js.noise_level(x, t).round(2))
+        [0.1]
     """
     return record_noise(read_record(x, t).at_least(3, "a noise estimate"))
 
@@ -98,9 +109,9 @@ def resolving_lag(x: np.ndarray, joins: np.ndarray, most: int) -> int:
     def change(lag: int) -> np.ndarray:
         within = joins[lag::stride] == joins[:-lag:stride]
         steps = (x[lag::stride] - x[:-lag:stride])[within]
-        return (
-            np.mean(np.abs(steps) ** 2, axis=0) / 2 if len(steps) else np.full(x.shape[1], np.inf)
-        )
+        if not len(steps):
+            return np.full(x.shape[1], np.inf)
+        return np.mean(np.abs(steps) ** 2, axis=0) / 2
 
     noise, lag = change(1), 1
     signal = x.var(axis=0) - noise

@@ -1,12 +1,12 @@
 """Runs of states, times and inputs, checked and cut into unbroken segments."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray, concrete, namespace
+from jsindy._numerics.tracing import HostArray, concrete, namespace, unless_traced
 from jsindy.data.containers import unpack
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import gaps, read_clock, time_order
@@ -22,7 +22,7 @@ class Segment(NamedTuple):
     run: int
     rows: np.ndarray  # where the samples stand in the user's table
 
-    def take(self, rows: Any) -> "Segment":
+    def take(self, rows: slice | np.ndarray) -> "Segment":
         x, t, u, x_dot, run, places = self
         return Segment(x[rows], t[rows], u[rows], x_dot[rows], run, places[rows])
 
@@ -63,40 +63,37 @@ class Record(NamedTuple):
 
 
 def read_record(
-    x: Any,
-    t: Any,
+    x: object,
+    t: object,
     *,
-    u: Any = None,
-    x_dot: Any = None,
-    parameters: Any = None,
-    names: Any = None,
-    input_names: Any = None,
+    u: object = None,
+    x_dot: object = None,
+    parameters: object = None,
+    names: Iterable[str] | None = None,
+    input_names: Iterable[str] | None = None,
 ) -> Record:
     """Check the data of a call. See the manual's page on data for what is accepted."""
     t = t if isinstance(t, list | tuple) else unpack(t).values
     many = _holds_runs(x, t)
-    tables = [read_table(run, "x") for run in (x if many else [x])]
+    tables = _read_runs(x, "x", many)
     states, xs = stack_names(tables, names, "x", "x")
     lengths = tuple(len(run) for run in xs)
-    clocks = [
-        read_clock(times, count)
-        for times, count in zip(_times_by_run(t, lengths, many), lengths, strict=True)
-    ]
+    clocks = list(map(read_clock, _times_by_run(t, lengths, many), lengths))
     for run, clock in zip(xs, clocks, strict=True):
         _check_layout(run.shape, len(clock.times), sum(lengths))
     inputs, us = _companion(u, "u", lengths, many, input_names)
-    _, rates = _companion(x_dot, "x_dot", lengths, many, None if x_dot is None else states)
+    _, rates = _companion(x_dot, "x_dot", lengths, many, states)
     if parameters is not None:
         inputs, us = _with_parameters(parameters, inputs, us)
-    segments = (
-        segment
-        for run, (x_run, clock, u_run, rate) in enumerate(zip(xs, clocks, us, rates, strict=True))
-        for segment in _unbroken(
-            Segment(x_run, clock.times, u_run, rate, run, np.arange(len(x_run)))
-        )
-    )
+    segments: list[Segment] = []
+    for run, (x_run, clock, u_run, rate) in enumerate(zip(xs, clocks, us, rates, strict=True)):
+        segments += _unbroken(Segment(x_run, clock.times, u_run, rate, run, np.arange(len(x_run))))
     dtype = working_dtype(*(table.dtype for table in tables))
     return Record(tuple(segments), states, inputs, clocks[0].unit, dtype, lengths)
+
+
+def _read_runs(data: Any, what: str, many: bool) -> list[Table]:
+    return [read_table(run, what) for run in (data if many else [data])]
 
 
 def _holds_runs(x: Any, t: Any) -> bool:
@@ -125,12 +122,10 @@ def _holds_runs(x: Any, t: Any) -> bool:
 def _times_by_run(t: Any, lengths: tuple[int, ...], many: bool) -> list[Any]:
     runs = len(lengths)
     if many and (isinstance(t, list | tuple) or np.ndim(t) > 0):
-        first = next(iter(t))
-        if unpack(first).values.size > 1:
-            if len(t) != runs:
-                raise ValueError(f"x has {runs} runs, but t has {len(t)}.")
-            return list(t)
-        if len(t) == runs and set(lengths) != {runs}:
+        vectors = unpack(next(iter(t))).values.size > 1
+        if vectors and len(t) != runs:
+            raise ValueError(f"x has {runs} runs, but t has {len(t)}.")
+        if vectors or (len(t) == runs and set(lengths) != {runs}):
             return list(t)
     return [t] * runs
 
@@ -138,10 +133,8 @@ def _times_by_run(t: Any, lengths: tuple[int, ...], many: bool) -> list[Any]:
 def _check_layout(shape: tuple[int, int], times: int, all_samples: int) -> None:
     turned = f" It must be (time, state): if it is (state, time), as {shape} suggests, give x.T."
     if times != shape[0]:
-        raise ValueError(
-            f"x has shape {shape}, but there are {times} times."
-            + (turned if times == shape[1] else "")
-        )
+        hint = turned if times == shape[1] else ""
+        raise ValueError(f"x has shape {shape}, but there are {times} times.{hint}")
     if all_samples < shape[1]:
         raise ValueError(f"x has {all_samples} samples of {shape[1]} states." + turned)
 
@@ -154,23 +147,19 @@ def _companion(
         return (), [np.zeros((length, 0)) for length in lengths]
     if many and len(data) != len(lengths):
         raise ValueError(f"x has {len(lengths)} runs, so {what} must be a list of as many.")
-    tables: list[Table] = [read_table(run, what) for run in (data if many else [data])]
-    if what == "x_dot":  # Its columns may carry the states' names, or those with a prime.
-        primes = {f"{name}'" for name in names}
-        tables = [
-            table._replace(labels=tuple(label[:-1] for label in table.labels))
-            if table.labels and set(table.labels) == primes
-            else table
-            for table in tables
-        ]
-    for table, length in zip(tables, lengths, strict=True):
+    tables = _read_runs(data, what, many)
+    # A rate's column may carry its state's name, or that with a prime.
+    primes = {f"{name}'" for name in names} if what == "x_dot" else None
+    for run, (table, length) in enumerate(zip(tables, lengths, strict=True)):
+        if table.labels and set(table.labels) == primes:
+            tables[run] = table._replace(labels=tuple(label[:-1] for label in table.labels))
         if len(table.values) != length:
             raise ValueError(f"{what} has {len(table.values)} rows for {length} times.")
     return stack_names(tables, names, "u", what)
 
 
 def _with_parameters(
-    parameters: Any, inputs: tuple[str, ...], us: list[HostArray]
+    parameters: object, inputs: tuple[str, ...], us: list[HostArray]
 ) -> tuple[tuple[str, ...], list[HostArray]]:
     """A parameter is an input that holds one value through each run."""
     for name, values in parameters.items() if isinstance(parameters, Mapping) else ():
@@ -180,24 +169,29 @@ def _with_parameters(
     if names is None or table.size != len(us) * len(names):
         raise ValueError(f"parameters needs named columns, and a row for each of {len(us)} runs.")
     xp, table = namespace(table, us), table.reshape(len(us), -1).astype(float)
-    if concrete(table) and np.isnan(table).any():
+    _refuse_missing_parameter(table, names)
+    us = [xp.hstack([u, xp.tile(row, (len(u), 1))]) for u, row in zip(us, table, strict=True)]
+    return (*inputs, *names), us
+
+
+@unless_traced
+def _refuse_missing_parameter(table: np.ndarray, names: tuple[str, ...]) -> None:
+    if np.isnan(table).any():
         run, column = np.argwhere(np.isnan(table))[0]
         raise ValueError(f"Parameter {names[column]!r} is missing for run {run}.")
-    return (*inputs, *names), [
-        xp.hstack([u, xp.tile(row, (len(u), 1))]) for u, row in zip(us, table, strict=True)
-    ]
 
 
 def _unbroken(run: Segment) -> Iterator[Segment]:
-    if concrete(run.t) and (order := time_order(run.t)) is not None:
+    timed = concrete(run.t)
+    if timed and (order := time_order(run.t)) is not None:
         run = run.take(order)
     known = np.ones(len(run.t), bool)
-    for table in (run.x, run.u, run.x_dot):
-        if concrete(table) and np.isnan(table).any():
+    for table in filter(concrete, (run.x, run.u, run.x_dot)):
+        if np.isnan(table).any():
             known &= ~np.isnan(table).any(axis=1)
     if not known.all():
         run = run.take(known)
     # A few missing rows leave an uneven step, which stencils allow for. Many leave a gap.
-    cuts = gaps(run.t if concrete(run.t) else np.flatnonzero(known).astype(float))
+    cuts = gaps(run.t if timed else np.flatnonzero(known).astype(float))
     edges = [0, *(np.flatnonzero(cuts) + 1), len(run.t)]
-    yield from (run.take(slice(*ends)) for ends in itertools.pairwise(edges))
+    return (run.take(slice(*ends)) for ends in itertools.pairwise(edges))

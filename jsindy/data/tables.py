@@ -2,15 +2,16 @@
 
 import re
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 
 from jsindy._numerics.tracing import HostArray, concrete, unless_traced
-from jsindy.data.containers import Contents, is_bare, is_missing, unpack
+from jsindy.data.containers import Contents, is_bare, is_missing, picked, unpack
 from jsindy.errors import FitWarning
 
 
@@ -20,19 +21,19 @@ class Table(NamedTuple):
     dtype: np.dtype  # the type to compute in
 
 
-def working_dtype(*dtypes: Any) -> np.dtype:
+def working_dtype(*dtypes: DTypeLike) -> np.dtype:
     """float32 data stay float32. Integers and float64 take the widest float that JAX has on."""
     floats = [dtype if jnp.issubdtype(dtype, jnp.inexact) else np.float64 for dtype in dtypes]
     return np.dtype(jax.dtypes.canonicalize_dtype(np.result_type(np.float32, *floats)))
 
 
-def read_numbers(data: Any, what: str) -> Contents:
+def read_numbers(data: object, what: str) -> Contents:
     """An array of any shape, with NaN for each masked or null value, and its names."""
     values, labels, name = unpack(data)
     return Contents(_as_numbers(values, labels, what), labels, name)
 
 
-def read_table(data: Any, what: str) -> Table:
+def read_table(data: object, what: str) -> Table:
     """One row a sample. A vector is one column."""
     values, labels, name = unpack(data)
     if values.ndim not in (1, 2) or values.size == 0:
@@ -45,15 +46,13 @@ def read_table(data: Any, what: str) -> Table:
         return Table(values.astype(dtype), labels, dtype)
     values = values.astype(np.result_type(values.dtype, np.float64), copy=False)
     if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
-        raise ValueError(
-            f"{_cell(what, labels, row, column)} is infinite. Mark a missing value with NaN."
-        )
+        cell = _cell(what, labels, *np.argwhere(np.isinf(values))[0])
+        raise ValueError(f"{cell} is infinite. Mark a missing value with NaN.")
     return Table(values, labels, dtype)
 
 
 def stack_names(
-    tables: Sequence[Table], given: Any, prefix: str, what: str
+    tables: Sequence[Table], given: Iterable[object] | None, prefix: str, what: str
 ) -> tuple[tuple[str, ...], list[HostArray]]:
     """The columns' names, and each run's values with its columns in that order.
 
@@ -76,10 +75,10 @@ def stack_names(
     order = own if own and set(own) != set(names) else names
     if order != names and any(a != b and a in names for a, b in zip(order, names, strict=True)):
         _warn_of_position(order, names)
-    return names, [_picked(table.values, table.labels, order) for table in tables]
+    return names, [picked(table.values, table.labels, order) for table in tables]
 
 
-def in_order(data: Any, names: tuple[str, ...]) -> Any:
+def in_order(data: object, names: tuple[str, ...]) -> HostArray:
     """A table, one of its rows or a list of them, as bare values with a column for each name."""
     if is_bare(data):
         return data
@@ -92,13 +91,13 @@ def in_order(data: Any, names: tuple[str, ...]) -> Any:
                 f"The columns are named {labels}, which lacks {absent} of the model's {names}. "
                 "Rename them, or give an array to have them read by position."
             )
-        values, labels = _picked(values, labels, names), names
+        values, labels = picked(values, labels, names), names
     elif labels and len(labels) == len(names) and not _numbered(names):
         _warn_of_position(labels, names)
     return _as_numbers(values, labels, "the table")
 
 
-def named_columns(data: Any, names: tuple[str, ...]) -> HostArray:
+def named_columns(data: object, names: tuple[str, ...]) -> HostArray:
     """An array whose last axis runs over `names`. A table's columns are matched by name."""
     values = read_numbers(in_order(data, names), "the table").values
     values = values.astype(working_dtype(values.dtype))
@@ -114,15 +113,6 @@ def refuse_missing(values: HostArray, what: str) -> None:
     """For a use in which no row can be left out."""
     if np.isnan(values).any():
         raise ValueError(f"{what} is missing a value in row {np.argwhere(np.isnan(values))[0, 0]}.")
-
-
-def _picked(values: HostArray, labels: tuple[str, ...] | None, names: tuple[str, ...]) -> HostArray:
-    if not labels or labels == names:
-        return values
-    place = {label: i for i, label in enumerate(labels)}
-    if len(place) < len(labels):
-        raise ValueError(f"Each column needs a name of its own, but they are {labels}.")
-    return values[..., np.array([place[name] for name in names])]
 
 
 def _numbered(names: tuple[str, ...]) -> bool:

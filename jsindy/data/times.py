@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ class Clock(NamedTuple):
     unit: str | None  # "s" where dates or durations were given
 
 
-def read_clock(t: Any, count: int | None, what: str = "t", grid: bool = True) -> Clock:
+def read_clock(t: object, count: int | None, what: str = "t", grid: bool = True) -> Clock:
     """`t` is the times, or the step between `count` of them. Off a `grid` they are scattered."""
     if not concrete(t):
         t = jnp.asarray(t)
@@ -45,14 +45,11 @@ def read_clock(t: Any, count: int | None, what: str = "t", grid: bool = True) ->
     origin = values[np.isnan(values).argmin()]
     if values.dtype.kind in "iu":
         return Clock((values.astype(np.int64) - np.int64(origin)).astype(float), origin, unit)
-    return Clock(
-        _undo_rounding(values, origin, what) if grid else values.astype(float) - origin,
-        float(origin),
-        unit,
-    )
+    times = _undo_rounding(values, origin, what) if grid else values.astype(float) - origin
+    return Clock(times, float(origin), unit)
 
 
-def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:
+def _as_numbers(t: object, what: str) -> tuple[np.ndarray, str | None]:
     values = unpack(t).values
     if values.dtype == object and values.size:
         known = ~np.vectorize(is_missing)(values)
@@ -64,7 +61,7 @@ def _as_numbers(t: Any, what: str) -> tuple[np.ndarray, str | None]:
     return _from_array(values, what)
 
 
-def _from_objects(values: list[Any], what: str) -> tuple[Any, str | None]:
+def _from_objects(values: list[Any], what: str) -> tuple[np.ndarray | list[float], str | None]:
     first = values[0]
     if not isinstance(first, datetime.date | datetime.timedelta):
         return _from_array(np.array(values), what)
@@ -89,7 +86,7 @@ def _from_array(values: np.ndarray, what: str) -> tuple[np.ndarray, str | None]:
     return values, None
 
 
-def _undo_rounding(values: np.ndarray, origin: Any, what: str) -> np.ndarray:
+def _undo_rounding(values: np.ndarray, origin: np.floating, what: str) -> np.ndarray:
     """An even grid that its float type has rounded becomes exactly even again."""
     times = values.astype(float) - float(origin)
     if len(times) < 2:
@@ -116,7 +113,7 @@ def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -
     asking for one in the times raises.
     """
 
-    def on_host(times: list[Any]) -> T:
+    def on_host(times: list[HostArray]) -> T:
         known = map(np.asarray, times)
         return build([_evened(t.astype(float), float(np.spacing(abs(t).max()))) for t in known])
 
@@ -132,7 +129,7 @@ def _held_fixed(times: list[HostArray]) -> list[HostArray]:
 
 
 @_held_fixed.defjvp
-def _(primals: Any, tangents: Any) -> Any:
+def _(primals: object, tangents: object) -> NoReturn:
     """JAX comes here only if the times depend on what is being differentiated."""
     raise TypeError(
         "The weak form and the noise estimate have no gradient in the times t. Fit `js.ode` with "

@@ -1,7 +1,7 @@
 """What the doors accept, as types. The manual's page on data says how each is read."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 from jaxtyping import ArrayLike
@@ -13,13 +13,24 @@ class Convertible(Protocol):
     def __array__(self) -> object: ...
 
 
+class Lazy(Protocol):
+    """A table that is yet to be computed, as polars has."""
+
+    def collect(self) -> Convertible: ...
+
+
 # Numbers: an array, nested lists, a table, or columns by name. None marks a missing value.
 TableLike: TypeAlias = (
-    ArrayLike | Convertible | Sequence["TableLike | None"] | Mapping[str, "TableLike"]
+    ArrayLike
+    | Convertible
+    | Lazy
+    | Sequence["TableLike | None"]
+    | Mapping[str, "TableLike | None"]
+    | Mapping[Hashable, Convertible]  # an xarray Dataset
 )
 # One table of (time, column), or a list with one for each run.
 RunsLike: TypeAlias = TableLike | Sequence[TableLike]
 # The times or the step, as numbers, dates or durations; or a list with one for each run.
 TimesLike: TypeAlias = (
-    ArrayLike | Convertible | datetime.date | datetime.timedelta | Sequence["TimesLike | None"]
+    ArrayLike | Convertible | datetime.timedelta | Sequence["TimesLike | datetime.date | None"]
 )
