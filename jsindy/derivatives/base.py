@@ -2,35 +2,45 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jsindy._numerics.pytrees import Module
-from jsindy._numerics.tracing import HostArray, concrete, namespace
+from jsindy._numerics.tracing import concrete, namespace
 from jsindy.data import read_clock, read_numbers, read_table, refuse_missing
 from jsindy.data.times import time_order
+from jsindy.data.types import TableLike, TimesLike
+
+Values = np.ndarray | Array  # NumPy's where they are known, and JAX's where they are traced
 
 
 class Derivative(Module):
-    """A way to differentiate samples along their first axis."""
+    """A way to differentiate samples along their first axis. A subclass writes `jet`.
+
+    Examples:
+        >>> method, t = js.derivatives.FiniteDifference(), np.arange(5.0)
+        >>> print(method(t**2, t, order=2).round(2))
+        [2. 2. 2. 2. 2.]
+    """
 
     @abc.abstractmethod
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         """x, smoothed if the method smooths, and its derivatives up to `order`. Times increase."""
 
-    def derivative(self, x: HostArray, t: HostArray, order: int) -> HostArray:
+    def derivative(self, x: Values, t: Values, order: int) -> Values:
         """The last entry of the `jet`."""
         return self.jet(x, t, order)[-1]
 
     def samples_needed(self, order: int) -> int:
+        """The fewest samples from which it can take a derivative of this order."""
         return order + 1
 
-    def __call__(self, x: Any, t: Any, order: int = 1) -> HostArray:
-        """The derivative of one run with no gaps. `t` is the times or the step."""
-        x = read_numbers(x, "x").values
-        shape = x.shape
-        table = read_table(x if x.ndim < 3 else x.reshape(len(x), -1), "x")
+    def __call__(self, x: TableLike, t: TimesLike, order: int = 1) -> Values:
+        """The derivative of one run with no gaps, shaped as `x`. `t` is the times or the step."""
+        values = read_numbers(x, "x").values
+        shape = values.shape
+        table = read_table(values if len(shape) < 3 else values.reshape(shape[0], -1), "x")
         times = read_clock(t, shape[0]).times
         if len(times) != shape[0] or shape[0] < self.samples_needed(order):
             raise ValueError(
@@ -47,9 +57,9 @@ class Derivative(Module):
 
 
 class _Repeated(Derivative):
-    function: Callable[[Any, Any], Any]
+    function: Callable[..., ArrayLike]
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         jet = [x]
         for _ in range(order):
             rate = self.function(jet[-1], t)
@@ -59,6 +69,15 @@ class _Repeated(Derivative):
         return jet
 
 
-def as_derivative(method: Callable[[Any, Any], Any]) -> Derivative:
-    """Any callable `(x, t)` serves. Higher orders apply it repeatedly."""
+def as_derivative(method: Callable[..., ArrayLike]) -> Derivative:
+    """Any callable `(x, t)` serves. Higher orders apply it repeatedly.
+
+    Returns:
+        The method itself if it is a `Derivative`, or else one that calls it on (time, state).
+
+    Examples:
+        >>> method = js.derivatives.as_derivative(lambda x, t: np.gradient(x, t, axis=0))
+        >>> method([0.0, 3.0, 6.0], 1.0).tolist()
+        [3.0, 3.0, 3.0]
+    """
     return method if isinstance(method, Derivative) else _Repeated(method)

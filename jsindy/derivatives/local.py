@@ -2,16 +2,21 @@
 
 import equinox as eqx
 
-from jsindy._numerics.tracing import HostArray
 from jsindy.data.times import even_step
-from jsindy.derivatives.base import Derivative
+from jsindy.derivatives.base import Derivative, Values
 from jsindy.derivatives.stencils import apply_stencil
 
 
 class FiniteDifference(Derivative):
     """Differences with error O(step^`accuracy`), on even or uneven times.
 
-    The default is NumPy's `gradient` with `edge_order=2`. An odd accuracy leans forward.
+    On even times the default is (xₖ₊₁ − xₖ₋₁)/2h, and on any it is NumPy's `gradient` with
+    `edge_order=2`. An odd accuracy leans forward.
+
+    Examples:
+        >>> t = np.arange(5.0)
+        >>> print(js.derivatives.FiniteDifference()(t**2, t)[1:].round(2))
+        [2. 4. 6. 8.]
     """
 
     accuracy: int = eqx.field(static=True, default=2)
@@ -23,7 +28,7 @@ class FiniteDifference(Derivative):
     def samples_needed(self, order: int) -> int:
         return order + self.accuracy
 
-    def derivative(self, x: HostArray, t: HostArray, order: int) -> HostArray:
+    def derivative(self, x: Values, t: Values, order: int) -> Values:
         if order == 0:
             return x
         points = order + self.accuracy
@@ -31,7 +36,7 @@ class FiniteDifference(Derivative):
         free = order % 2 == 0 and self.accuracy % 2 == 0 and even_step(t) is not None
         return apply_stencil(x, t, order, points - free, points)
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         return [self.derivative(x, t, k) for k in range(order + 1)]
 
 
@@ -39,6 +44,11 @@ class SavitzkyGolay(Derivative):
     """Smooth by a polynomial of `degree` on each `window` samples, then take differences.
 
     The library is evaluated on the smoothed states too. Times may be uneven.
+
+    Examples:
+        >>> t = np.arange(5.0)
+        >>> print(js.derivatives.SavitzkyGolay(5, 2)(t**2, t)[1:].round(2))
+        [2. 4. 6. 8.]
     """
 
     window: int = eqx.field(static=True, default=11)
@@ -54,6 +64,6 @@ class SavitzkyGolay(Derivative):
     def samples_needed(self, order: int) -> int:
         return max(self.window, order + self.accuracy)
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         smooth = apply_stencil(x, t, 0, self.window, self.window, self.window - 1 - self.degree)
         return FiniteDifference(self.accuracy).jet(smooth, t, order)

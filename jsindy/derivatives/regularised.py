@@ -14,7 +14,7 @@ from jsindy._numerics.batching import in_turn
 from jsindy._numerics.compilation import compiled
 from jsindy._numerics.linalg import peaks, squared
 from jsindy._numerics.tracing import HostArray, hyperparameter, namespace
-from jsindy.derivatives.base import Derivative
+from jsindy.derivatives.base import Derivative, Values
 
 _PIECE, _PIECES = 1000, 3  # the stretches on which the strength is chosen
 
@@ -46,17 +46,13 @@ def _smooth(
         for k in range(width):  # Householder by hand: a LAPACK call a sample would cost far more.
             column = table[:, k] * (jnp.arange(len(table)) >= k)
             length = jnp.sqrt(squared(column).sum() + 1e-36)
-            mirror = column + jnp.where(column[k].real < 0, -length, length) * (
-                jnp.arange(len(table)) == k
-            )
-            table -= mirror[:, None] * (
-                2 * (mirror[:, None] * table).sum(axis=0) / squared(mirror).sum()
-            )
+            shift = jnp.where(column[k].real < 0, -length, length)
+            mirror = (column + shift * (jnp.arange(len(table)) == k))[:, None]
+            table -= mirror * (2 * (mirror * table).sum(axis=0) / squared(mirror).sum())
         return table[sources:width, sources:], (table[:sources], squared(table[-1, width:]))
 
-    last, (rows, residuals) = lax.scan(
-        forward, jnp.zeros((size, size + y.shape[1]), dtype), (before, y)
-    )
+    nothing = jnp.zeros((size, size + y.shape[1]), dtype)
+    last, (rows, residuals) = lax.scan(forward, nothing, (before, y))
     gains = jax.vmap(lapack.solve_upper)(rows[:, :, :sources], rows[:, :, sources:])
 
     def backward(jet: Array, part: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -65,9 +61,8 @@ def _smooth(
 
     end = lapack.solve_upper(last[:, :size], last[:, size:])
     pivots = jnp.append(jnp.diagonal(rows, axis1=1, axis2=2), jnp.diagonal(last))
-    score = 2 * jnp.log(jnp.abs(pivots)).sum() + (len(y) - size) * jnp.log(
-        residuals.sum(axis=0) + 1e-30
-    )
+    misfit = jnp.log(residuals.sum(axis=0) + 1e-30)
+    score = 2 * jnp.log(jnp.abs(pivots)).sum() + (len(y) - size) * misfit
     return lax.scan(backward, end, (before, gains), reverse=True)[1], score
 
 
@@ -82,14 +77,19 @@ def _in_own_units(x: HostArray, t: HostArray) -> tuple[HostArray, HostArray, Hos
 class Smoothing(Derivative):
     """A smoothing spline that picks its own strength for each state, on even or uneven times.
 
-    It penalises the derivative two above the one wanted, and takes the strength of greatest
-    likelihood. The library is evaluated on the smoothed states too.
+    For a derivative of order n it minimises Σ|s(tₖ) − xₖ|² + λ∫|s⁽ⁿ⁺²⁾|² over s, and takes the
+    λ of greatest likelihood. The library is evaluated on the smoothed states too.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> np.allclose(js.derivatives.Smoothing()(np.exp(-t), t), -np.exp(-t), atol=0.01)
+        True
     """
 
     def samples_needed(self, order: int) -> int:
         return order + 4
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         centred, steps, mean, unit = _in_own_units(x, t)
         jets = _spline(centred, steps, order + 2)
         jets = namespace(jets).asarray(jets)
@@ -102,9 +102,8 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
     depth = np.arange(size)[::-1]
     factorials = np.vectorize(math.factorial)(depth)
     root = np.linalg.cholesky(1 / ((depth[:, None] + depth + 1) * np.outer(factorials, factorials)))
-    kicks = steps[:, None, None] ** (depth[:, None] + 0.5).astype(steps.dtype) * root.astype(
-        steps.dtype
-    )
+    powers = (depth[:, None] + 0.5).astype(steps.dtype)
+    kicks = steps[:, None, None] ** powers * root.astype(steps.dtype)
     scale, length = peaks(y), min(len(y), _PIECE)
     strengths = jnp.asarray(np.geomspace(0.2, length / 4, 20) ** -size, steps.dtype)
     firsts = np.linspace(0, len(y) - length, min(_PIECES, -(-len(y) // length))).astype(int)
@@ -119,10 +118,11 @@ def _spline(y: Array, steps: Array, size: int) -> Array:
         return jnp.nanargmin(scores, axis=0)
 
     best = strengths[search(*lax.stop_gradient((y / scale, steps, kicks)), strengths)]
-    one = jax.vmap(
-        lambda y, strength: _smooth(y[:, None], steps, strength * kicks)[0][..., 0], (1, 0), 2
-    )
-    return one(y / scale, best) * scale
+
+    def one(y: Array, strength: Array) -> Array:
+        return _smooth(y[:, None], steps, strength * kicks)[0][..., 0]
+
+    return jax.vmap(one, (1, 0), 2)(y / scale, best) * scale
 
 
 class TotalVariation(Derivative):
@@ -131,6 +131,11 @@ class TotalVariation(Derivative):
     Args:
         alpha: α, in the user's units.
         iterations: Rounds of lagged diffusivity.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.derivatives.TotalVariation(1e-4)(abs(t - 1), t)[[25, 75]].round(2))
+        [-1.  1.]
     """
 
     alpha: Array
@@ -142,7 +147,7 @@ class TotalVariation(Derivative):
     def samples_needed(self, order: int) -> int:
         return 4
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
         centred, steps, mean, unit = _in_own_units(x, t)
         jets = _total_variation(centred, steps, self.alpha / unit**2, self.iterations)
         jets = namespace(jets).asarray(jets)

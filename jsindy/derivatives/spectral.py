@@ -3,17 +3,39 @@
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.tracing import HostArray, concrete, hyperparameter, namespace
+from jsindy._numerics.tracing import hyperparameter, namespace, unless_traced
 from jsindy.data.times import even_step
-from jsindy.derivatives.base import Derivative
+from jsindy.derivatives.base import Derivative, Values
+
+
+@unless_traced
+def _require_even(t: Values) -> None:
+    if even_step(t) is None:
+        raise ValueError("Spectral derivatives need even steps. Use derivatives.Smoothing().")
+
+
+@unless_traced
+def _require_periodic(x: Values) -> None:
+    if np.abs(x[0] - x[-1]).max() > 3 * np.abs(np.diff(x, axis=0)).max():
+        raise ValueError(
+            "Spectral derivatives need periodic data, but these jump from their last sample "
+            "to their first. Use derivatives.FiniteDifference(6)."
+        )
 
 
 class Spectral(Derivative):
     """For one whole period on an even grid, without the last point that would repeat the first.
 
+    The derivative of order n is F⁻¹[(iω)ⁿ F x], with F the discrete Fourier transform.
+
     Args:
         cutoff: Filter by 2^−(k/cutoff)¹⁶, with k as a share of the Nyquist frequency. The library
             is evaluated on the filtered states too. By default there is no filter.
+
+    Examples:
+        >>> t = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+        >>> np.allclose(js.derivatives.Spectral()(np.sin(t), t), np.cos(t), atol=1e-6)
+        True
     """
 
     cutoff: Array | None
@@ -21,14 +43,9 @@ class Spectral(Derivative):
     def __init__(self, cutoff: ArrayLike | None = None) -> None:
         self.cutoff = None if cutoff is None else hyperparameter("cutoff", cutoff, low=1e-9)
 
-    def jet(self, x: HostArray, t: HostArray, order: int) -> list[HostArray]:
-        if concrete(t) and even_step(t) is None:
-            raise ValueError("Spectral derivatives need even steps. Use derivatives.Smoothing().")
-        if concrete(x) and np.abs(x[0] - x[-1]).max() > 3 * np.abs(np.diff(x, axis=0)).max():
-            raise ValueError(
-                "Spectral derivatives need periodic data, but these jump from their last sample "
-                "to their first. Use derivatives.FiniteDifference(6)."
-            )
+    def jet(self, x: Values, t: Values, order: int) -> list[Values]:
+        _require_even(t)
+        _require_periodic(x)
         xp, count, real = namespace(x, t, self), len(x), not np.iscomplexobj(x)
         there, back = (xp.fft.rfft, xp.fft.irfft) if real else (xp.fft.fft, xp.fft.ifft)
         spectrum = there(x, axis=0)

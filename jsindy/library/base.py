@@ -4,17 +4,18 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import jax
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Inexact
 
 from jsindy._numerics.compilation import compiled
 from jsindy._numerics.tracing import namespace
 from jsindy.data import in_order, limits, read_numbers, working_dtype
-from jsindy.library.terms import Custom, Factor, Term, Terms
+from jsindy.data.types import TableLike
+from jsindy.library.terms import Custom, Factor, Sample, Term, Terms
 
 Variables = tuple[str, ...]
+CustomTerms = Mapping[str, Callable[[Sample], ArrayLike]]
 _values = compiled(Terms.__call__)
 
 
@@ -22,6 +23,11 @@ class Library(abc.ABC):
     """Candidate terms. The variables' names and number come from the data.
 
     `a + b` joins two libraries without repeats, and `a * b` takes all products of their terms.
+
+    Examples:
+        >>> library = js.library.polynomial(1) * js.library.fourier(cos=False).on("y")
+        >>> library.bind(["x", "y"]).names
+        ('sin(1 y)', 'x sin(1 y)', 'y sin(1 y)')
     """
 
     def __init_subclass__(cls) -> None:
@@ -35,7 +41,9 @@ class Library(abc.ABC):
         """The terms over these variables, each once, ready to evaluate."""
         return _bind(self, tuple(variables), tuple(map(type, variables)))
 
-    def __call__(self, x: ArrayLike, names: Sequence[str] | None = None) -> Array:
+    def __call__(
+        self, x: TableLike, names: Sequence[str] | None = None
+    ) -> Inexact[Array, "... terms"]:
         """The terms' values at one sample, or at each of many. A table names the variables."""
         values, labels, _ = read_numbers(in_order(x, tuple(names)) if names else x, "x")
         values = namespace(values).atleast_1d(values)
@@ -59,7 +67,7 @@ class Library(abc.ABC):
         return _Limited(self, variables)
 
 
-LibraryLike = Library | Mapping[str, Callable[[Any], Any]]
+LibraryLike = Library | CustomTerms
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,16 +78,33 @@ class Listed(Library):
         return self.members
 
 
-def custom(terms: Mapping[str, Callable[[Any], Any]]) -> Library:
+def custom(terms: CustomTerms) -> Library:
     """Terms of your own, by name: `{"x z": lambda s: s.x * s.z}`.
 
     Each function takes one sample and reads variables as `s.x`, `s["x'"]` or `s[0]`. The dict
     itself is accepted wherever a library is. Keep the same functions to avoid recompiling.
+
+    Returns:
+        A library with one term for each function, in the dict's order.
+
+    Examples:
+        >>> library = js.library.custom({"x/y": lambda s: s.x / s.y})
+        >>> library({"x": 3.0, "y": 4.0}).tolist()
+        [0.75]
     """
     return Listed(tuple(Term.of([Custom(name, function)]) for name, function in terms.items()))
 
 
 def as_library(library: LibraryLike) -> Library:
+    """Read an argument that may be a library or a dict of custom terms.
+
+    Returns:
+        The library itself, or `custom` of the dict.
+
+    Examples:
+        >>> js.library.as_library({"x y": lambda s: s.x * s.y}).bind(["x", "y"]).names
+        ('x y',)
+    """
     if not isinstance(library, Library | Mapping):
         raise TypeError(
             f"Expected a library, such as js.library.polynomial(2), or a dict of name to "

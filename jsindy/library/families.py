@@ -5,7 +5,8 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+
+from jaxtyping import ArrayLike
 
 from jsindy.data import limits
 from jsindy.library.base import Library, Variables
@@ -44,12 +45,27 @@ def polynomial(
         constant: Whether to hold the term 1.
         interactions: Whether to hold products of different variables.
         powers: Whether a variable may appear more than once in a term.
+
+    Returns:
+        A library. By default it has C(n + degree, degree) terms over n variables.
+
+    Examples:
+        >>> js.library.polynomial(2)([2.0, 3.0]).tolist()
+        [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
     """
     return _Polynomial(degree, constant, interactions, powers)
 
 
 def identity() -> Library:
-    """The variables themselves: for linear models, and for features computed elsewhere."""
+    """The variables themselves: for linear models, and for features computed elsewhere.
+
+    Returns:
+        A library of n terms over n variables.
+
+    Examples:
+        >>> js.library.identity().bind(["x", "y"]).names
+        ('x', 'y')
+    """
     return _Polynomial(1, constant=False)
 
 
@@ -65,7 +81,17 @@ class _Chebyshev(Library):
 
 
 def chebyshev(degree: int = 2, *, constant: bool = True, interactions: bool = True) -> Library:
-    """`polynomial` with Tₖ(x) in place of xᵏ: well conditioned for variables in [−1, 1]."""
+    """`polynomial` with Tₖ(x) in place of xᵏ: well conditioned for variables in [−1, 1].
+
+    Tₖ(cos θ) = cos kθ, so that T₂(x) = 2x² − 1.
+
+    Returns:
+        A library with as many terms as `polynomial` has, in the same order.
+
+    Examples:
+        >>> js.library.chebyshev(3)([0.5]).tolist()
+        [1.0, 0.5, -0.5, -1.0]
+    """
     return _Chebyshev(_Polynomial(degree, constant, interactions))
 
 
@@ -81,13 +107,21 @@ class _Fourier(Library):
 
 
 def fourier(frequencies: int = 1, *, sin: bool = True, cos: bool = True) -> Library:
-    """sin(k x) and cos(k x) of each variable, for k from 1 to `frequencies`."""
+    """sin(k x) and cos(k x) of each variable, for k from 1 to `frequencies`.
+
+    Returns:
+        A library in order of k, then of variable: by default 2n terms for each k over n variables.
+
+    Examples:
+        >>> js.library.fourier(2).bind(["x"]).names
+        ('sin(1 x)', 'cos(1 x)', 'sin(2 x)', 'cos(2 x)')
+    """
     return _Fourier(frequencies, ("sin",) * sin + ("cos",) * cos)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Each(Library):
-    functions: tuple[tuple[str, Callable[..., Any]], ...]
+    functions: tuple[tuple[str, Callable[..., ArrayLike]], ...]
     arity: int
 
     def expand(self, variables: Variables) -> Iterable[Term]:
@@ -99,9 +133,14 @@ class _Each(Library):
         ]
 
 
-def each(functions: Mapping[str, Callable[..., Any]], arity: int = 1) -> Library:
+def each(functions: Mapping[str, Callable[..., ArrayLike]], arity: int = 1) -> Library:
     """Each function of each variable, or of each pair (`arity=2`) or triple of them.
 
-    `each({"tanh": jnp.tanh})` holds tanh(x0), tanh(x1) and so on.
+    Returns:
+        A library with C(n, arity) terms for each function, over n variables.
+
+    Examples:
+        >>> js.library.each({"tanh": jnp.tanh}).bind(["x", "y"]).names
+        ('tanh(x)', 'tanh(y)')
     """
     return _Each(tuple(functions.items()), arity)

@@ -18,15 +18,12 @@ def partials(fields: Variables, axes: Variables, time_order: int) -> list[Partia
         for k in range(1, MOST_ORDER + 1)
         for pick in itertools.combinations_with_replacement(range(1, len(axes)), k)
     ]
-    return [
-        Partial(
-            name + "_" * bool(pick) + "".join(axes[i] for i in pick),
-            field,
-            map(pick.count, range(len(axes))),
-        )
-        for pick in picks
-        for field, name in enumerate(fields)
-    ]
+    found = []
+    for pick in picks:
+        suffix = "_" * bool(pick) + "".join(axes[i] for i in pick)
+        orders = [pick.count(axis) for axis in range(len(axes))]
+        found += [Partial(name + suffix, field, orders) for field, name in enumerate(fields)]
+    return found
 
 
 def bind_fields(library: LibraryLike, fields: Variables, axes: Variables, time_order: int) -> Terms:
@@ -50,12 +47,10 @@ class _Pde(Library):
         fields = tuple(name for name in known if not any(name.orders))
         mirrored = {f"conj({name})": BuiltIn("conj", 0, name) for name in fields if self.conjugates}
         functions = [
-            tuple(mirrored.get(factor, factor) for factor in term.factors)  # pyright: ignore
+            tuple(mirrored.get(f, f) if isinstance(f, str) else f for f in term.factors)
             for term in self.functions.expand((*fields, *mirrored))
         ]
-        factors = [
-            (name,) for name in known if sum(name.orders) > 0 and sum(name.orders[1:]) <= self.order
-        ]
+        factors = [(x,) for x in known if any(x.orders) and sum(x.orders[1:]) <= self.order]
         products = itertools.product([(), *factors], dict.fromkeys([(), *functions]))
         return [Term.of(f + d) for d, f in products if d or f in functions]
 
@@ -67,11 +62,16 @@ def pde(functions: int | LibraryLike = 2, order: int = 2, *, conjugates: bool = 
         functions: A polynomial degree, or any library over the fields.
         order: The highest order of the space derivatives, mixed ones included; at most 6.
         conjugates: Whether the functions also see conj(u), which a complex field's |u|²u needs.
+
+    Returns:
+        A library for `js.pde`, `js.weak_pde`, `js.discover_pde` and `js.neural.discover`.
+
+    Examples:
+        >>> t, x = np.linspace(0, 1, 20), np.linspace(0, 6, 30)
+        >>> js.pde(np.sin(x - t[:, None]), t, space={"x": x}, library=js.library.pde(1, 1)).terms
+        ('1', 'u', 'u_x', 'u u_x')
     """
     if not 0 <= order <= MOST_ORDER:
         raise ValueError(f"order must be from 0 to {MOST_ORDER}, not {order}.")
-    return _Pde(
-        polynomial(functions) if isinstance(functions, int) else as_library(functions),
-        order,
-        conjugates,
-    )
+    library = polynomial(functions) if isinstance(functions, int) else as_library(functions)
+    return _Pde(library, order, conjugates)

@@ -3,17 +3,18 @@
 import dataclasses
 import functools
 import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Inexact
+from jaxtyping import Array, ArrayLike, Inexact
 
-from jsindy._numerics.tracing import namespace, users_function
+from jsindy._numerics.tracing import HostArray, namespace, users_function
 
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 
@@ -82,7 +83,7 @@ class Custom:
     """A user's function: of the sample, or of the named `arguments` where there are any."""
 
     label: str
-    function: Callable[..., Any]
+    function: Callable[..., ArrayLike]
     arguments: tuple[str, ...] = ()
 
     @property
@@ -101,19 +102,18 @@ class Custom:
 class _ByName:
     """A function of the sample, which reads it under `names` whatever its own have become."""
 
-    function: Callable[[Sample], Any]
+    function: Callable[[Sample], ArrayLike]
     names: tuple[str, ...]
 
-    def __call__(self, sample: Sample) -> Any:
+    def __call__(self, sample: Sample) -> ArrayLike:
         return self.function(Sample(self.names, lambda name: sample[self.names.index(name)]))
 
 
 def _numbered(place: int, name: str) -> str:
     if not isinstance(name, Partial):
         return f"#{place}"
-    return Partial(
-        f"#{place}" + f"{name.field, name.orders}" * any(name.orders), name.field, name.orders
-    )
+    suffix = f"{name.field, name.orders}" if any(name.orders) else ""
+    return Partial(f"#{place}{suffix}", name.field, name.orders)
 
 
 Factor = str | BuiltIn | Custom  # a string is a variable
@@ -121,10 +121,18 @@ Factor = str | BuiltIn | Custom  # a string is a variable
 
 @dataclasses.dataclass(frozen=True)
 class Term:
+    """A product of powers of factors, each a variable's name or a function. With none it is 1.
+
+    Examples:
+        >>> js.library.Term.of(["x", "y", "x"]).name
+        'x^2 y'
+    """
+
     powers: tuple[tuple[Factor, int], ...]
 
     @staticmethod
     def of(factors: Iterable[Factor]) -> "Term":
+        """The product of these factors, which may repeat."""
         return Term(tuple(Counter(factors).items()))
 
     @property
@@ -147,7 +155,13 @@ class Term:
 
 @dataclasses.dataclass(frozen=True)
 class Terms:
-    """A library bound to named variables."""
+    """A library bound to named variables. Call it on (..., variables) for (..., terms).
+
+    Examples:
+        >>> terms = js.library.polynomial(2).bind(["x"])
+        >>> terms.names, terms(jnp.array([3.0])).tolist()
+        (('1', 'x', 'x^2'), [1.0, 3.0, 9.0])
+    """
 
     variables: tuple[str, ...]
     members: tuple[Term, ...]
@@ -172,20 +186,18 @@ class Terms:
 
         A custom term that takes the whole sample keeps the names, since it may read them.
         """
-        new = {name: _numbered(place, name) for place, name in enumerate(self.variables)}
+        old = self.variables
+        new = {name: _numbered(place, name) for place, name in enumerate(old)}
 
         def renamed(factor: Factor) -> Factor:
             if isinstance(factor, str):
                 return new[factor]
             if isinstance(factor, BuiltIn):
                 return BuiltIn(factor.function, factor.k, new[factor.variable])
-            if factor.arguments:
-                return Custom(
-                    factor.label, factor.function, tuple(new[x] for x in factor.arguments)
-                )
-            return Custom(factor.label, _ByName(factor.function, self.variables))
+            named = factor.function if factor.arguments else _ByName(factor.function, old)
+            return Custom(factor.label, named, tuple(new[x] for x in factor.arguments))
 
-        if tuple(new.values()) == self.variables:
+        if tuple(new.values()) == old:
             return self
         members = (Term(tuple((renamed(f), k) for f, k in term.powers)) for term in self.members)
         return _interned(Terms(tuple(new.values()), tuple(members)))
@@ -222,20 +234,19 @@ class Terms:
         def one(*sample: Array) -> Array:
             known = dict(zip(values, sample, strict=True))
             named = Sample(self.variables, known.__getitem__)
-            return jnp.asarray(
-                math.prod(known[f] if isinstance(f, str) else f(named) for f in term.factors)
-            )
+            factors = (known[f] if isinstance(f, str) else f(named) for f in term.factors)
+            return jnp.asarray(math.prod(factors))
 
         return jnp.vectorize(one)(*values.values())
 
-    def _factors(self, sample: Array) -> Array:
+    def _factors(self, sample: HostArray) -> HostArray:
         named = Sample(self.variables, lambda name: sample[self.variables.index(name)])
         extra = [function(named).astype(sample.dtype)[None] for function in self._recipe[0]]
         return namespace(sample).concatenate([np.ones(1, sample.dtype), sample, *extra])
 
     def on_host(self, sample: np.ndarray) -> np.ndarray:
         """The terms at one sample, in NumPy."""
-        return self._products(np.asarray(self._factors(sample)))  # pyright: ignore
+        return self._products(np.asarray(self._factors(sample)))
 
     def __call__(self, values: Inexact[Array, "... variables"]) -> Inexact[Array, "... terms"]:
         return self._products(jnp.vectorize(self._factors, signature="(v)->(f)")(values))
@@ -259,15 +270,16 @@ class Terms:
 
         return jax.vmap(slope, out_axes=1)(jnp.eye(count, len(sample), dtype=sample.dtype))
 
-    def _products(self, factors: Array) -> Array:
-        return math.prod(factors[..., row] for row in self._recipe[1])  # pyright: ignore
+    def _products(self, factors: HostArray) -> HostArray:
+        return math.prod(factors[..., row] for row in self._recipe[1])
 
     def _sum(self, coefficients: Array, factors: Array) -> Array:
         used = (coefficients != 0).any(axis=0) if self.custom else np.ones(len(self), bool)
         if len(self) > _FEW_TERMS:
             return coefficients @ jnp.where(used, self._products(factors), 0)
         terms = (math.prod(factors[int(i)] for i in places if i) for places in self._recipe[1].T)
-        return sum(coefficients[:, j] * jnp.where(used[j], term, 0) for j, term in enumerate(terms))  # pyright: ignore
+        parts = (coefficients[:, j] * jnp.where(used[j], term, 0) for j, term in enumerate(terms))
+        return functools.reduce(operator.add, parts)
 
 
 @functools.lru_cache(maxsize=256)
