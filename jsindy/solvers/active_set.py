@@ -55,29 +55,19 @@ def active_set(
         fresh = active & bounded & (current == 0)
         leaving = leaving | (crossed & fresh) if start is None else leaving
         moved = jnp.where(leaving, 0, current + reach.min() * (trial - current))
-        barred = (state.barred & (moved == current).all()) | (
-            leaving & fresh & (start is not None or fresh.sum() == 1)
-        )
+        bounced = leaving & fresh & (start is not None or fresh.sum() == 1)
+        barred = (state.barred & (moved == current).all()) | bounced
 
         slope = descent(active, l1 * direction, trial)
         gain = jnp.where(signs == 0, jnp.abs(slope), slope * signs) - l1
         gain = jnp.where(support & ~active & ~barred & ~crossed.any(), gain, 0)
         entering = (places == gain.argmax()) & (gain > rank_tolerance(gain.dtype) / 16 * size)
-        return ActiveSet(
-            (active & ~leaving) | entering,
-            jnp.where(entering, jnp.sign(slope), direction),
-            moved,
-            barred,
-            ~(crossed | entering).any(),
-            state.steps + 1,
-        )
+        active = (active & ~leaving) | entering
+        direction = jnp.where(entering, jnp.sign(slope), direction)
+        done = ~(crossed | entering).any()
+        return ActiveSet(active, direction, moved, barred, done, state.steps + 1)
 
-    first = ActiveSet(
-        support & (~bounded | (signs != 0 if start is None else start)),
-        jnp.where(signs == 0, 1, signs),
-        jnp.zeros_like(l1),
-        jnp.zeros_like(support),
-        jnp.array(False),
-        jnp.array(0),
-    )
+    active = support & (~bounded | (signs != 0 if start is None else start))
+    direction, barred = jnp.where(signs == 0, 1, signs), jnp.zeros_like(support)
+    first = ActiveSet(active, direction, jnp.zeros_like(l1), barred, jnp.array(False), jnp.array(0))
     return lax.while_loop(lambda s: ~s.done & (s.steps < 10 * len(support) + 20), step, first)

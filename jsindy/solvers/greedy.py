@@ -18,7 +18,7 @@ from jsindy._numerics.linalg import (
 )
 from jsindy._numerics.tracing import hyperparameter, unless_zero
 from jsindy.core.factor import Reduced
-from jsindy.solvers.base import Solution, Solver
+from jsindy.solvers.base import Numbers, Solution, Solver
 from jsindy.solvers.refit import finish
 from jsindy.solvers.subset import prices
 
@@ -39,10 +39,8 @@ def forward_order(
         gain = jnp.where(first, jnp.inf, jnp.where(useful, gain, -1))
         best = jnp.where(taken, -2, gain).argmax()
         direction = jnp.where(useful[best], rest[:, best] * lax.rsqrt(length[best]), 0)
-        return (
-            rest - jnp.outer(direction, direction.conj() @ rest),
-            taken.at[best].set(True),
-        ), best
+        rest -= jnp.outer(direction, direction.conj() @ rest)
+        return (rest, taken.at[best].set(True)), best
 
     return lax.scan(pick, (jnp.column_stack([a, b]), jnp.zeros_like(allowed)), length=steps)[1]
 
@@ -72,7 +70,7 @@ class _Greedy(Solver):
     needs_more_rows_than_terms: ClassVar[bool] = True
 
     def __init__(
-        self, terms: ArrayLike | None = None, ridge: ArrayLike = 0.0, *, unbias: bool = True
+        self, terms: Numbers | None = None, ridge: ArrayLike = 0.0, *, unbias: bool = True
     ) -> None:
         self.terms = None if terms is None else hyperparameter("terms", terms)
         self.ridge, self.unbias = unless_zero("ridge", ridge), unbias
@@ -89,9 +87,8 @@ class _Greedy(Solver):
         penalised = reduced if self.ridge is None else reduced.with_ridge(self.ridge)
         frozen = lax.stop_gradient(penalised)
         a, allowed = frozen.features / frozen.scale, frozen.allowed & jnp.ones_like(frozen.required)
-        orders = jax.vmap(lambda b, mask, first: self.order(a, b, mask, first, frozen.scale))(
-            frozen.targets.T, allowed, frozen.required & allowed
-        )
+        order = jax.vmap(self.order, (None, 0, 0, 0, None))
+        orders = order(a, frozen.targets.T, allowed, frozen.required & allowed, frozen.scale)
         if self.terms is None:
             cheapest = jax.vmap(lambda *each: self.cheapest(a, *each))
             support = cheapest(frozen.targets.T, orders, prices(frozen), allowed, frozen.required)
@@ -116,6 +113,7 @@ class _Greedy(Solver):
 class FROLS(_Greedy):
     """Forward regression by orthogonal least squares: add the term that explains most, and repeat.
 
+    Each step adds to the set S the term j that gives the least ‖y − Θξ‖² + ridge‖ξ‖² on S ∪ {j}.
     `js.sweep(problem, js.FROLS, terms=range(1, p + 1))` gives the whole path, for one search.
 
     Args:
@@ -123,6 +121,11 @@ class FROLS(_Greedy):
             chosen at `BestSubset`'s prices, and early picks that later ones made idle are dropped.
         ridge: The L2 penalty while terms are chosen.
         unbias: Whether to finish with plain least squares on the chosen terms.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.FROLS(1)))
+        x0' = -1.000 x0
     """
 
     def order(self, a: Array, b: Array, allowed: Array, required: Array, scale: Array) -> Array:
@@ -132,26 +135,31 @@ class FROLS(_Greedy):
         self, a: Array, b: Array, order: Array, price: Array, allowed: Array, required: Array
     ) -> Array:
         chosen = super().cheapest(a, b, order, price, allowed, required) & allowed
-        return super().cheapest(
-            a, b, backward_order(a, b, chosen, required), price, chosen, required
-        )
+        order = backward_order(a, b, chosen, required)
+        return super().cheapest(a, b, order, price, chosen, required)
 
 
 class SSR(_Greedy):
     """Stepwise sparse regression: from all terms, drop the least useful one, refit, and repeat.
 
-    The arguments are those of `FROLS`, and:
+    Each step takes from the set S the term j that leaves the least ‖y − Θξ‖² + ridge‖ξ‖² on
+    S ∖ {j}. The arguments are those of `FROLS`, and:
 
     Args:
         criterion: Drop the term whose loss raises the "residual" least, which has no units, or
             the one with the smallest "coefficient".
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.SSR(1)))
+        x0' = -1.000 x0
     """
 
     criterion: str = eqx.field(static=True)
 
     def __init__(
         self,
-        terms: ArrayLike | None = None,
+        terms: Numbers | None = None,
         ridge: ArrayLike = 0.0,
         *,
         unbias: bool = True,
@@ -163,6 +171,5 @@ class SSR(_Greedy):
         self.criterion = criterion
 
     def order(self, a: Array, b: Array, allowed: Array, required: Array, scale: Array) -> Array:
-        return backward_order(
-            a, b, allowed, required, scale if self.criterion == "coefficient" else None
-        )
+        units = scale if self.criterion == "coefficient" else None
+        return backward_order(a, b, allowed, required, units)

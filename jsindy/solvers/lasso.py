@@ -18,6 +18,13 @@ class ElasticNet(Solver):
         alpha: α, in the user's units.
         l1_ratio: ρ.
         unbias: Whether to finish with plain least squares on the chosen terms.
+
+    Examples:
+        With Θ = I, each ξ is y moved toward zero by nαρ, over 1 + nα(1 − ρ).
+
+        >>> result = js.lstsq(np.eye(2), [5.0, 0.5], js.ElasticNet(1.0, 0.5))
+        >>> print(np.array(result.coefficients).round(3))
+        [[2. 0.]]
     """
 
     alpha: Array
@@ -37,7 +44,7 @@ class ElasticNet(Solver):
             share = reduced.cast(self.l1_ratio)
             reduced, l1 = reduced.with_ridge(l1 * (1 - share)), l1 * share
         found = refit(reduced, l1=jnp.where(reduced.required, 0, l1), narrow=True)
-        return Solution(found.coefficients, found.status, None, True)
+        return found.replace(spread=None)
 
     def solve(self, reduced: Reduced) -> Solution:
         if self.unbias:
@@ -46,7 +53,15 @@ class ElasticNet(Solver):
 
 
 class Lasso(ElasticNet):
-    """Minimise ‖y − Θξ‖²/2n + α‖ξ‖₁: the elastic net with ρ = 1."""
+    """Minimise ‖y − Θξ‖²/2n + α‖ξ‖₁: the elastic net with ρ = 1.
+
+    Examples:
+        With Θ = I, each ξ is y moved toward zero by nα.
+
+        >>> result = js.lstsq(np.eye(2), [5.0, 0.5], js.Lasso(0.5))
+        >>> print(np.array(result.coefficients).round(3))
+        [[4. 0.]]
+    """
 
     def __init__(self, alpha: ArrayLike, *, unbias: bool = False) -> None:
         super().__init__(alpha, None, unbias=unbias)

@@ -21,7 +21,13 @@ T = TypeVar("T")
 
 
 class LeastSquares(Solver):
-    """Minimise ‖Θξ − y‖². Where that leaves a choice, take the shortest ξ."""
+    """Minimise ‖Θξ − y‖². Where that leaves a choice, take the shortest ξ.
+
+    Examples:
+        >>> result = js.lstsq([[1, 0], [1, 1], [1, 2]], [1, 3, 5], js.LeastSquares())
+        >>> print(np.array(result.coefficients).round(3))
+        [[1. 2.]]
+    """
 
     def solve(self, reduced: Reduced) -> Solution:
         found = refit(reduced)
@@ -33,8 +39,8 @@ class LeastSquares(Solver):
             lambda: _each_mask(_shortest, reduced, found.coefficients.T),
             lambda: found.coefficients,
         )
-        spread = jnp.where(deficient, jnp.nan, found.spread)  # pyright: ignore
-        return Solution(coefficients, found.status, spread, True)
+        spread = jax.tree.map(lambda known: jnp.where(deficient, jnp.nan, known), found.spread)
+        return found.replace(coefficients=coefficients, spread=spread)
 
 
 def _each_mask(
@@ -60,7 +66,13 @@ def _shortest(reduced: Reduced, mask: Array, coefficients: Array) -> Array:
 
 
 class NNLS(Solver):
-    """Minimise ‖Θξ − y‖² with no coefficient below zero."""
+    """Minimise ‖Θξ − y‖² with no coefficient below zero.
+
+    Examples:
+        >>> result = js.lstsq(np.eye(2), [2.0, -1.0], js.NNLS())
+        >>> print(np.array(result.coefficients).round(3))
+        [[2. 0.]]
+    """
 
     def solve(self, reduced: Reduced) -> Solution:
         known = reduced.per_coefficient(0) if reduced.signs is None else reduced.signs
@@ -80,8 +92,15 @@ def _masked(reduced: Reduced, mask: Array, filler: Array) -> Reduced:
 class TSVD(Solver):
     """Least squares on the largest singular vectors of Θ, in the user's units.
 
+    With Θ = Σ σᵢuᵢvᵢᴴ, it gives ξ = Σ (uᵢᴴy / σᵢ) vᵢ over i ≤ rank.
+
     Args:
         rank: How many to keep. Zero keeps all, and a negative count drops that many.
+
+    Examples:
+        >>> result = js.lstsq(np.diag([2.0, 1.0]), [6.0, 5.0], js.TSVD(1))
+        >>> print(np.array(result.coefficients).round(3))
+        [[3. 0.]]
     """
 
     rank: Array
@@ -120,7 +139,15 @@ class TSVD(Solver):
 class TLS(Solver):
     """Total least squares: the smallest change to [Θ Y], in the user's units, that fits exactly.
 
+    It minimises ‖[ΔΘ ΔY]‖ in the Frobenius norm, subject to (Θ + ΔΘ)ξ = Y + ΔY.
     Targets that share their allowed terms are solved together, and others one by one.
+
+    Examples:
+        Points that are symmetric about y = x get the slope 1, where least squares gives 0.8.
+
+        >>> result = js.lstsq([1.0, 2.0], [2.0, 1.0], js.TLS())
+        >>> print(np.array(result.coefficients).round(3))
+        [[1.]]
     """
 
     needs_more_rows_than_terms: ClassVar[bool] = True

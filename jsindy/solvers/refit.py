@@ -29,6 +29,15 @@ def refit(
     Required terms join the support, and known signs and equalities hold. A term that depends on
     earlier ones gets a zero, with the status NOT_UNIQUE. The result is differentiable.
     `narrow` is for inner loops: it solves small supports faster, and compiles more slowly.
+
+    Returns:
+        A `Solution`, with coefficients and spread over (targets, columns).
+
+    Examples:
+        >>> reduced = js.lstsq([[1, 0], [1, 1], [1, 2]], [1, 3, 5]).reduced
+        >>> mean = js.solvers.refit(reduced, jnp.array([[True, False]]))
+        >>> print(np.array(mean.coefficients).round(3))
+        [[3. 0.]]
     """
     scale, layout = reduced.scale, reduced.required.shape
     a, mask = reduced.features / scale, reduced.allowed
@@ -54,16 +63,11 @@ def refit(
             slope = a0.T @ (b0 - a0 @ coefficients) - tilt * active
             return linear.free_gradient(equalities, active, slope) if equalities else slope
 
+        def trial(active: Array, tilt: Array) -> Fit:
+            return solve(a0, b0[:, None], active, tilt)
+
         start = (equalities[0] != 0).any(axis=0) if equalities else None
-        found = active_set(
-            lambda active, tilt: solve(a0, b0[:, None], active, tilt),
-            descent,
-            mask,
-            start,
-            signs,
-            l0,
-            column_norms(b0[:, None])[0],
-        )
+        found = active_set(trial, descent, mask, start, signs, l0, column_norms(b0[:, None])[0])
         fit = solve(a, b[:, None], found.active, l1 * found.direction)
         return fit, flag(~found.done, Status.NOT_CONVERGED)
 
@@ -75,12 +79,9 @@ def refit(
         status = flag(fit.kept != mask[0], Status.NOT_UNIQUE)
     else:
         zeros = jnp.zeros(layout, scale.dtype)
-        each = (
-            reduced.targets.T,
-            jnp.broadcast_to(mask, layout),
-            zeros if reduced.signs is None else reduced.signs,
-            zeros if l1 is None else l1 / scale,
-        )
+        signs = zeros if reduced.signs is None else reduced.signs
+        penalties = zeros if l1 is None else l1 / scale
+        each = reduced.targets.T, jnp.broadcast_to(mask, layout), signs, penalties
         # One by one, no target's search waits for a longer one.
         together = chunk_size(1, 1) if bounded else layout[0]
         fit, statuses = chunked_map(lambda own: one_target(*own), each, together)
@@ -93,9 +94,8 @@ def refit(
     # On unit columns the spread is within a factor √terms of the condition number.
     rounding = fit.spread * jnp.finfo(scale.dtype).eps
     status = jnp.maximum(status, flag(rounding > WORST_ROUNDING, Status.ILL_CONDITIONED))
-    return Solution(
-        coefficients / scale, status, jnp.broadcast_to(fit.spread / scale, layout), True
-    )
+    spread = jnp.broadcast_to(fit.spread / scale, layout)
+    return Solution(coefficients / scale, status, spread, True)
 
 
 def direct(reduced: Reduced) -> Inexact[Array, "targets columns"] | None:
@@ -104,11 +104,8 @@ def direct(reduced: Reduced) -> Inexact[Array, "targets columns"] | None:
     None where the rows are not a bare factor. It has no correct gradient.
     """
     rows, columns = reduced.features.shape
-    if (
-        rows != columns + reduced.targets.shape[1]
-        or reduced.signs is not None
-        or reduced.equalities
-    ):
+    bare = rows == columns + reduced.targets.shape[1]
+    if not bare or reduced.signs is not None or reduced.equalities:
         return None
     upper = reduced.features[:columns]
     sound = jnp.abs(jnp.diagonal(upper)) >= rank_tolerance(upper.dtype) * reduced.scale
@@ -125,13 +122,9 @@ def finish(reduced: Reduced, penalised: Reduced, support: Array, unbias: bool) -
     """The last fit on the chosen terms. It has standard errors only if it has no penalty."""
     if unbias or penalised is reduced:
         return refit(reduced, support)
-    found = refit(penalised, support)
-    return Solution(found.coefficients, found.status, None, True)
+    return refit(penalised, support).replace(spread=None)
 
 
 def unbiased(reduced: Reduced, shrunk: Solution) -> Solution:
     """Plain least squares on the terms that a penalised fit chose."""
-    found = refit(reduced, shrunk.coefficients != 0)
-    return Solution(
-        found.coefficients, jnp.maximum(found.status, shrunk.status), found.spread, True
-    )
+    return refit(reduced, shrunk.coefficients != 0).flagged(shrunk.status)

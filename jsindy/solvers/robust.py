@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -18,15 +18,24 @@ from jsindy.core.problem import Problem
 from jsindy.core.status import Status, flag
 from jsindy.solvers.base import RowSolver, Solution, Solver
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 _MOST_STEPS = 50
 _LINEAR = 1e-6  # the relative miss that counts as round-off, even in float32 predictions
 
 
 class Trimmed(RowSolver):
-    """Any solver, on all but the `fraction` of rows that fit worst: `Trimmed(SR3(0.1), 0.05)`.
+    """Any solver, on all but the `fraction` of rows that fit worst.
 
+    The solver's sum Σ|yₖ − Θₖξ|² then runs over the best (1 − fraction) n rows alone.
     It fits, trims and fits again until the trimmed rows stop mattering. A row's misfit is summed
     over the equations, each in units of its own residual.
+
+    Examples:
+        >>> result = js.lstsq(np.ones(5), [1, 2, 3, 2, 100], js.Trimmed(js.LeastSquares(), 0.2))
+        >>> print(np.array(result.coefficients).round(3))
+        [[2.]]
     """
 
     solver: Solver
@@ -47,29 +56,23 @@ class Trimmed(RowSolver):
             reduced = lax.stop_gradient(reduce(counts * kept))
             found = reduced.with_fixed(solver.solve(reduced).coefficients)
             residuals = weighted(frozen.residuals(found), frozen.row_weights)
-            misfit = squared(residuals / column_norms(weighted(residuals, counts * kept))).sum(
-                axis=1
-            )
+            sizes = column_norms(weighted(residuals, counts * kept))
+            misfit = squared(residuals / sizes).sum(axis=1)
             # Floats that are not negative sort as their bits do.
-            new = smallest(
-                lax.bitcast_convert_type(misfit.astype(jnp.float32), jnp.uint32), wanted, counts
-            )
+            bits = lax.bitcast_convert_type(misfit.astype(jnp.float32), jnp.uint32)
+            new = smallest(bits, wanted, counts)
             gain = (counts * misfit * kept).sum() / (counts * misfit * new).sum()
             return new, gain > 1 + 1e-6, steps + 1
 
-        kept, moving, _ = lax.while_loop(
-            lambda state: state[1] & (state[2] < _MOST_STEPS),
-            step,
-            (jnp.ones(len(weights), bool), jnp.array(True), jnp.array(0)),
-        )
+        first = jnp.ones(len(weights), bool), jnp.array(True), jnp.array(0)
+        kept, moving, _ = lax.while_loop(lambda s: s[1] & (s[2] < _MOST_STEPS), step, first)
         reduced = reduce(weights * kept)
-        found = self.solver.solve(reduced)
-        status = jnp.maximum(found.status, flag(moving, Status.NOT_CONVERGED))
-        return reduced, Solution(found.coefficients, status, None, found.constrained)
+        found = self.solver.solve(reduced).flagged(flag(moving, Status.NOT_CONVERGED))
+        return reduced, found.replace(spread=None)
 
 
 class Regressor(RowSolver):
-    """A scikit-learn linear regressor as a solver: `Regressor(HuberRegressor())`.
+    """A scikit-learn linear regressor as a solver, with that regressor's objective.
 
     A pipeline or a search will do: the coefficients are read from its predictions, and so are in
     your units. It is refused if those are not linear in the terms.
@@ -78,15 +81,21 @@ class Regressor(RowSolver):
     column, so a pipeline that centres gets an intercept, and its offset goes to the constant term.
 
     It runs on the host, one equation and one member at a time, and has no gradients.
+
+    Examples:
+        >>> from sklearn.linear_model import Ridge
+        >>> result = js.lstsq(np.eye(2), [2.0, 4.0], js.Regressor(Ridge(1.0)))
+        >>> print(np.array(result.coefficients).round(3))
+        [[1. 2.]]
     """
 
-    estimator: Any
+    estimator: "BaseEstimator"
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: "BaseEstimator") -> None:
         self.estimator = _with_intercept(estimator, False)
 
-    def _on_host(self, features: Any, targets: Any, weights: Any, allowed: Any) -> np.ndarray:
-        features, targets, weights, allowed = map(np.asarray, (features, targets, weights, allowed))
+    def _on_host(self, *arrays: Array) -> np.ndarray:
+        features, targets, weights, allowed = map(np.asarray, arrays)
         whole = (weights == np.round(weights)).all()
         rows = np.repeat(np.arange(len(weights)), weights.astype(int) if whole else weights != 0)
         options = {} if whole else {_weight_keyword(self.estimator): weights[rows]}
@@ -96,17 +105,16 @@ class Regressor(RowSolver):
                 coefficients[i, mask] = self._fit(features[rows][:, mask], target[rows], options)
         return coefficients
 
-    def _fit(self, features: np.ndarray, target: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    def _fit(
+        self, features: np.ndarray, target: np.ndarray, options: dict[str, np.ndarray]
+    ) -> np.ndarray:
         """One equation's coefficients."""
         size = np.abs(features).max(axis=0)
         level = np.ptp(features, axis=0) < 100 * np.finfo(features.dtype).eps * size
         # A scaler would blow up the round-off in a constant column.
-        features, target = (
-            np.where(level, features[0], features).astype(float),
-            target.astype(float),
-        )
-
-        fitted = copy.deepcopy(self.estimator).fit(features, target, **options)
+        features = np.where(level, features[0], features).astype(float)
+        target = target.astype(float)
+        fitted = _with_intercept(self.estimator, False).fit(features, target, **options)
         slopes, offset = _affine(fitted, features)
         if level.any() and (offset or _centres(fitted, features)):
             fitted = _with_intercept(self.estimator, True).fit(features, target, **options)

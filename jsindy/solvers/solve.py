@@ -73,9 +73,8 @@ def relative_misfit(
 ) -> Array:
     """The mean over the targets of ‖y − Θξ‖² / size², on a table [Θ Y]. `size` defaults to ‖y‖."""
     features, targets = jnp.split(table, [problem.features.shape[1]], axis=1)
-    residuals = (
-        targets - features @ lay_out(coefficients, problem.targets, problem.pricing.places).T
-    )
+    laid_out = lay_out(coefficients, problem.targets, problem.pricing.places)
+    residuals = targets - features @ laid_out.T
     return squared(residuals / (column_norms(targets) if size is None else size)).sum(axis=0).mean()
 
 
@@ -105,11 +104,6 @@ def assemble(problem: Problem, reduced: Reduced, found: Solution) -> Model:
         variance = reduced.squared_residuals(free) / spare
         errors = reduced.per_term(found.spread * jnp.sqrt(variance)[:, None])
         errors = jnp.where(usable(status), errors, jnp.nan)
-    return Model(
-        jnp.where(usable(status), coefficients, jnp.nan),
-        status,
-        system,
-        errors,
-        jnp.round(rows_used(problem) if samples is None else samples).astype(jnp.int32),
-        magnitudes=problem.magnitudes,
-    )
+    samples = jnp.round(rows_used(problem) if samples is None else samples).astype(jnp.int32)
+    coefficients = jnp.where(usable(status), coefficients, jnp.nan)
+    return Model(coefficients, status, system, errors, samples, magnitudes=problem.magnitudes)

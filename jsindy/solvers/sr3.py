@@ -15,9 +15,11 @@ from jsindy._numerics.linalg import adjoint, squared
 from jsindy._numerics.tracing import hyperparameter
 from jsindy.core.factor import Reduced
 from jsindy.core.status import Status, flag
-from jsindy.solvers.base import Solution
+from jsindy.solvers.base import Numbers, Solution
 from jsindy.solvers.refit import rank_status, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding
+
+State = tuple[Array, Array]  # u, and whether it is still moving
 
 
 def _soft(w: Array, threshold: Array) -> Array:
@@ -46,19 +48,20 @@ class SR3(Thresholding):
         relative: Whether to work on columns and targets of length 1, as in `STLSQ`.
         tol: It stops when u moves by less than tol × ν.
         max_iter: The most turns.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.SR3(0.1, nu=100.0)))
+        x0' = -1.000 x0
     """
 
-    threshold: Array
     nu: Array
     tol: Array
     penalty: str = eqx.field(static=True)
-    unbias: bool = eqx.field(static=True)
-    relative: bool = eqx.field(static=True)
-    max_iter: int = eqx.field(static=True)
 
     def __init__(
         self,
-        threshold: ArrayLike,
+        threshold: Numbers,
         penalty: Literal["l0", "l1", "l2", "cad"] = "l0",
         *,
         nu: ArrayLike = 1.0,
@@ -86,15 +89,16 @@ class SR3(Thresholding):
         threshold = jnp.where(reduced.required, 0, reduced.per_coefficient(self.threshold))
 
         # With [Θ; I/√ν] = [Q₁; Q₂]R, the w step is w = √ν Q₂Q₁ᴴy + Q₂Q₂ᴴu.
-        stack = jax.vmap(lambda mask: reduced.replace(features=reduced.features * mask))
-        q = jax.vmap(lambda one: lapack.qr(one.with_ridge(1 / nu).features)[0])(
-            stack(reduced.allowed)
-        )
+        def basis(mask: Array) -> Array:
+            masked = reduced.replace(features=reduced.features * mask)
+            return lapack.qr(masked.with_ridge(1 / nu).features)[0]
+
+        q = jax.vmap(basis)(reduced.allowed)
         upper, lower = q[:, :rows], q[:, rows:]
         pull = jnp.sqrt(nu) * lower @ (adjoint(upper) @ reduced.targets.T[..., None])
         mixing = lower @ adjoint(lower)
 
-        def turn(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def turn(state: State) -> State:
             u, moving = state
             w = pull[..., 0] + (mixing * u[:, None]).sum(axis=-1)
             new = _PROXIMAL[self.penalty](w, threshold, nu) * reduced.allowed
@@ -105,12 +109,7 @@ class SR3(Thresholding):
         first = refit(reduced)
         state = first.coefficients, jnp.array(True)
         u, moving = _until_still(turn, state, self.max_iter, differentiable=not self.unbias)
-        return Solution(
-            u, jnp.maximum(rank_status(first.status), flag(moving, Status.NOT_CONVERGED))
-        )
-
-
-State = tuple[Array, Array]
+        return Solution(u, rank_status(first.status)).flagged(flag(moving, Status.NOT_CONVERGED))
 
 
 def _until_still(

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
@@ -11,7 +10,7 @@ from jsindy._numerics.compilation import unless_differentiated
 from jsindy._numerics.tracing import hyperparameter, unless_zero
 from jsindy.core.factor import Reduced
 from jsindy.core.status import Status, flag
-from jsindy.solvers.base import Solution
+from jsindy.solvers.base import Numbers, Solution
 from jsindy.solvers.refit import direct, finish, rank_status, refit
 from jsindy.solvers.thresholding import Thresholding
 
@@ -34,17 +33,18 @@ class STLSQ(Thresholding):
         relative: Whether to work on columns and targets of length 1. The threshold then applies to
             |ξⱼ|‖Θⱼ‖/‖y‖, a term's share of its equation, which has no units.
         max_iter: The most rounds of thresholding.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> print(js.fit(js.ode(np.exp(-t), t), js.STLSQ(0.1)))
+        x0' = -1.000 x0
     """
 
-    threshold: Array
     ridge: Array | None
-    unbias: bool = eqx.field(static=True)
-    relative: bool = eqx.field(static=True)
-    max_iter: int = eqx.field(static=True)
 
     def __init__(
         self,
-        threshold: ArrayLike,
+        threshold: Numbers,
         ridge: ArrayLike = 0.0,
         *,
         unbias: bool = True,
@@ -70,24 +70,16 @@ class STLSQ(Thresholding):
 
         # An infinite first guess drops nothing, which leaves the first solve to the loop.
         guess, fine = direct(frozen), jnp.zeros((), jnp.int32)
-        guess = (
-            jnp.full(threshold.shape, jnp.inf, frozen.features.dtype) if guess is None else guess
-        )
-        first = Solution(guess, fine, jnp.zeros_like(threshold), True)
+        if guess is None:
+            guess = jnp.full(threshold.shape, jnp.inf, frozen.features.dtype)
+        found = Solution(guess, fine, jnp.zeros_like(threshold), True)
+        steps = fine - jnp.isinf(guess).any()
+        first = _Round(found, jnp.ones_like(reduced.required), fine, jnp.array(True), steps)
         found, support, rank, moving, _ = lax.while_loop(
-            lambda state: state.moving & (state.steps < self.max_iter),
-            step,
-            _Round(
-                first,
-                jnp.ones_like(reduced.required),
-                fine,
-                jnp.array(True),
-                fine - jnp.isinf(guess).any(),
-            ),
+            lambda state: state.moving & (state.steps < self.max_iter), step, first
         )
         if self.ridge is None:
             found = unless_differentiated(found, refit, reduced, support)
         else:
             found = finish(reduced, penalised, support, self.unbias)
-        status = jnp.maximum(rank, flag(moving, Status.NOT_CONVERGED))
-        return Solution(found.coefficients, jnp.maximum(status, found.status), found.spread, True)
+        return found.flagged(rank).flagged(flag(moving, Status.NOT_CONVERGED))

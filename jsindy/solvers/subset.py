@@ -1,5 +1,6 @@
 """Subset search by an information criterion: no threshold, and no units."""
 
+import functools
 import math
 from typing import ClassVar, NamedTuple
 
@@ -71,7 +72,7 @@ class _Search(NamedTuple):
 
 
 def _descend(
-    a: Array, b: Array, start: Array, wanted: Array, allowed: Array, required: Array, price: Array
+    a: Array, b: Array, allowed: Array, required: Array, price: Array, start: Array, wanted: Array
 ) -> _Search:
     """Move until no single move lowers the cost. A search that is not `wanted` costs infinity."""
     places, slack = jnp.arange(len(start)), -1e-3 * price.min()
@@ -97,9 +98,8 @@ def _descend(
             support,
         )
         cost = table.residual + (price * support).sum()
-        return _Search(
-            new, cost, state.dependent | dependent, (new != support).any(), state.steps + 1
-        )
+        moving = (new != support).any()
+        return _Search(new, cost, state.dependent | dependent, moving, state.steps + 1)
 
     first = _Search(start, slack + jnp.inf, jnp.array(False), wanted, jnp.array(0))
     return lax.while_loop(lambda s: s.moving & (s.steps < 3 * len(places) + 30), step, first)
@@ -126,19 +126,25 @@ def prices(reduced: Reduced, penalty: Array | None = None) -> Float[Array, "targ
         return reduced.prices
     full = refit(reduced.replace(signs=None, equalities=None))
     penalty = default_penalty(reduced) if penalty is None else reduced.cast(penalty)
-    return jnp.broadcast_to(
-        penalty * noise_variance(reduced, full)[:, None], reduced.required.shape
-    )
+    price = penalty * noise_variance(reduced, full)
+    return jnp.broadcast_to(price[:, None], reduced.required.shape)
 
 
 class BestSubset(Solver):
-    """Minimise χ² + penalty × terms, by dropping, adding and swapping terms.
+    """Minimise ‖y − Θξ‖²/σ² + penalty × terms, by dropping, adding and swapping terms.
 
-    It is the solver of `fit` and `ensemble` when they are given none. It searches from all terms
-    and from none, and keeps the better end.
+    The first part is χ², with σ² the noise's variance. It is the solver of `fit` and `ensemble`
+    when they are given none. It searches from all terms and from none, and keeps the better end.
 
     Args:
         penalty: The price of a term in χ². By default it comes from the data: see `whiten`.
+
+    Examples:
+        >>> t = np.linspace(0, 2, 100)
+        >>> y = 3 * t + 0.01 * np.random.default_rng(0).standard_normal(100)
+        >>> result = js.lstsq(np.column_stack([t**0, t, t**2]), y, js.BestSubset())
+        >>> print(np.array(result.coefficients).round(2))
+        [[0. 3. 0.]]
     """
 
     penalty: Array | None
@@ -153,10 +159,8 @@ class BestSubset(Solver):
 
     def solve(self, reduced: Reduced) -> Solution:
         frozen, penalty = lax.stop_gradient((reduced, self.penalty))
-        a, allowed = (
-            frozen.features / frozen.scale,
-            jnp.broadcast_to(frozen.allowed, frozen.required.shape),
-        )
+        a = frozen.features / frozen.scale
+        allowed = jnp.broadcast_to(frozen.allowed, frozen.required.shape)
         starts = jnp.stack([allowed, frozen.required]) if frozen.starts is None else frozen.starts
 
         def best(
@@ -165,16 +169,11 @@ class BestSubset(Solver):
             starts = (starts | required) & allowed
             first = ~jnp.tril((starts[:, None] == starts).all(axis=2), -1).any(axis=1)
             # One by one, no search waits for a longer one.
-            ends = chunked_map(
-                lambda each: _descend(a, b, each[0], each[1], allowed, required, price),
-                (starts, first),
-                chunk_size(1, 1),
-            )
+            search = functools.partial(_descend, a, b, allowed, required, price)
+            ends = chunked_map(lambda each: search(*each), (starts, first), chunk_size(1, 1))
             return ends.support[ends.cost.argmin()], ends.dependent.any()
 
         support, dependent = jax.vmap(best, (1, 1, 0, 0, 0))(
             frozen.targets, starts, allowed, frozen.required, prices(frozen, penalty)
         )
-        found = refit(reduced, support)
-        status = jnp.maximum(found.status, flag(dependent, Status.NOT_UNIQUE))
-        return Solution(found.coefficients, status, found.spread, True)
+        return refit(reduced, support).flagged(flag(dependent, Status.NOT_UNIQUE))

@@ -1,17 +1,20 @@
 """What STLSQ and SR3 share: a threshold in the user's units, or in none."""
 
 import abc
-import dataclasses
 from typing import ClassVar
 
 import equinox as eqx
+from jaxtyping import Array
 
 from jsindy.core.factor import Reduced
 from jsindy.solvers.base import Solution, Solver
 
 
 class Thresholding(Solver):
-    relative: eqx.AbstractVar[bool]
+    threshold: Array
+    unbias: bool = eqx.field(static=True)
+    relative: bool = eqx.field(static=True)
+    max_iter: int = eqx.field(static=True)
     needs_more_rows_than_terms: ClassVar[bool] = True
 
     @abc.abstractmethod
@@ -25,4 +28,4 @@ class Thresholding(Solver):
         found = self.solve_in_units(normalised)
         # The spread is for noise of variance 1, so the targets' lengths do not enter it.
         spread = None if found.spread is None else found.spread / reduced.scale
-        return dataclasses.replace(found, coefficients=found.coefficients * units, spread=spread)
+        return found.replace(coefficients=found.coefficients * units, spread=spread)

@@ -5,15 +5,13 @@ regularisers on 231 terms and 20 targets it takes 1,000 ms, Cholesky 260, and an
 plain ridges.
 """
 
-from typing import Any
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import block_diag
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, PyTree
 
 from jsindy._numerics import lapack
 from jsindy._numerics.batching import batch_max
@@ -21,7 +19,7 @@ from jsindy._numerics.compilation import unless_differentiated
 from jsindy._numerics.linalg import adjoint, squared
 from jsindy._numerics.tracing import hyperparameter
 from jsindy.core.factor import Reduced
-from jsindy.solvers.base import Solution, Solver
+from jsindy.solvers.base import Numbers, Solution, Solver
 from jsindy.solvers.linear import LeastSquares
 
 
@@ -32,6 +30,13 @@ class Tikhonov(Solver):
         gamma: Γ: a number, a vector for its diagonal, or a matrix with a column for each term.
         per_equation: Whether `gamma` has a leading axis with one Γ for each equation.
         guess: The coefficients to shrink toward, as (equations, terms); zero by default.
+
+    Examples:
+        With Θ = I, ξ = y / (1 + λ²).
+
+        >>> result = js.lstsq(np.eye(2), [5.0, 10.0], js.Tikhonov(2.0))
+        >>> print(np.array(result.coefficients).round(3))
+        [[1. 2.]]
     """
 
     gamma: Array
@@ -39,7 +44,7 @@ class Tikhonov(Solver):
     per_equation: bool = eqx.field(static=True)
 
     def __init__(
-        self, gamma: ArrayLike, *, per_equation: bool = False, guess: ArrayLike | None = None
+        self, gamma: Numbers, *, per_equation: bool = False, guess: Numbers | None = None
     ) -> None:
         self.gamma = hyperparameter("gamma", gamma, low=-jnp.inf)
         self.guess = None if guess is None else hyperparameter("guess", guess, low=-jnp.inf)
@@ -51,11 +56,8 @@ class Tikhonov(Solver):
         gammas = gamma if self.per_equation else gamma[None]
         if gammas.ndim == 1:
             gammas = jnp.repeat(gammas[:, None], terms, axis=1)
-        if (
-            gammas.ndim not in (2, 3)
-            or gammas.shape[-1] != terms
-            or (self.per_equation and len(gammas) != equations)
-        ):
+        miscounted = self.per_equation and gammas.shape[:1] != (equations,)
+        if miscounted or gammas.ndim not in (2, 3) or gammas.shape[-1] != terms:
             raise ValueError(
                 f"gamma has shape {gamma.shape}, for {equations} equations of {terms} terms and "
                 f"per_equation={self.per_equation}."
@@ -91,11 +93,9 @@ class Tikhonov(Solver):
         if reduced.signs is not None or reduced.equalities is not None:
             return self._by_qr(reduced)
         solver, frozen = lax.stop_gradient((self, reduced))
-        plain_ridge = (
-            self.gamma.ndim == self.per_equation and reduced.required.shape == reduced.shape
-        )
+        plain_ridge = self.gamma.ndim == self.per_equation and len(reduced.allowed) == 1
         method = _by_cholesky
-        if plain_ridge and len(reduced.allowed) == 1:
+        if plain_ridge and reduced.required.shape == reduced.shape:
             method = _by_svd if self.per_equation else _one_ridge
         quick, accurate = method(frozen, solver._gammas(frozen), solver._centre(frozen))
         found = lax.cond(
@@ -119,12 +119,15 @@ class Tikhonov(Solver):
 
 @custom_vmap
 def _one_ridge(reduced: Reduced, gammas: Array, centre: Array) -> tuple[Array, Array]:
-    """An SVD costs several Cholesky factors, so it is taken only where a sweep can share it."""
+    """By Cholesky, unless a sweep can share an SVD.
+
+    One ridge on 231 terms takes 68 ms by Cholesky and 78 by SVD.
+    """
     return _by_cholesky(reduced, gammas, centre)
 
 
 @_one_ridge.def_vmap
-def _many_ridges(size: int, batched: Any, *args: Any) -> tuple[Any, tuple[bool, bool]]:
+def _many_ridges(size: int, batched: PyTree, *args: PyTree) -> tuple[PyTree, tuple[bool, bool]]:
     method = _by_cholesky if batched[0].features else _by_svd
     axes = jax.tree.map(lambda on: 0 if on else None, tuple(batched))
     return jax.vmap(method, axes)(*args), (True, True)
