@@ -1,11 +1,11 @@
 """The checks that every solver passes, for users' own solvers too."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Jaxpr, primitives, subjaxprs
 from jaxtyping import Array
 
 from jsindy._numerics.compilation import compiled
@@ -33,7 +33,11 @@ def check_solver(solver: Solver) -> None:
 
     The test problem has 200 rows, 5 terms and 2 targets, with coefficients and terms of size
     about 1. It checks `jit`, `vmap`, gradients, masks, ensembles, a rank-deficient input, and
-    lowering for TPU and CUDA with products at full precision.
+    lowering for TPU and CUDA with products at full precision. What JAX cannot trace or lower raises
+    JAX's own error.
+
+    Examples:
+        >>> js.check_solver(js.LeastSquares())
     """
     rng = np.random.default_rng(0)
     features = rng.standard_normal((200, 5))
@@ -48,18 +52,17 @@ def check_solver(solver: Solver) -> None:
         return fit(Problem(features, targets, system, allowed=allowed), solver)
 
     everything = jnp.ones((2, 5), bool)
+    _check_lowering(run, features, everything)
     model = run(features, everything)
-    _require(
-        model.ok and model.coefficients.dtype == features.dtype, "a plain fit in the data's type"
-    )
+    same_type = model.coefficients.dtype == features.dtype
+    _require(model.ok and same_type, "a plain fit in the data's type")
     mask = everything.at[0, 0].set(False).at[1, 4].set(False)
     masked = run(features, mask)
     _require(masked.ok and not (masked.support & ~mask).any(), "terms not allowed are zero")
 
     deficient = features.at[:, 3].set(features[:, 0])
-    batch = compiled(jax.vmap(run, (0, None)))(
-        jnp.stack([features, deficient, features * jnp.nan]), everything
-    )
+    cases = jnp.stack([features, deficient, features * jnp.nan])
+    batch = compiled(jax.vmap(run, (0, None)))(cases, everything)
     _require(_close(batch.coefficients[0], model.coefficients, tolerance), "vmap equals one fit")
     fitted = deficient @ batch.coefficients[1].T
     _require(not batch.ok[1] or _close(fitted, targets, 0.7), "a repeated column fits or fails")
@@ -67,12 +70,23 @@ def check_solver(solver: Solver) -> None:
 
     _check_gradient(lambda features: run(features, everything).coefficients.sum(), features)
     _check_member(Problem(features, targets, system), solver, tolerance)
+
+
+def _precisions(jaxpr: Jaxpr) -> Iterator[object]:
+    """Of each matrix product, in loops, branches and calls too."""
+    for equation in jaxpr.eqns:
+        if equation.primitive is primitives.dot_general_p:
+            yield equation.params["precision"]
+    for inner in subjaxprs(jaxpr):
+        yield from _precisions(inner)
+
+
+def _check_lowering(function: Callable[..., Model], *args: Array) -> None:
+    jitted, full = jax.jit(function), (jax.lax.Precision.HIGHEST,) * 2
+    precisions = set(_precisions(jitted.trace(*args).jaxpr.jaxpr))
+    _require(precisions <= {full}, "products are at full precision")
     for platform in ("tpu", "cuda"):
-        text = jax.export.export(jax.jit(run), platforms=[platform])(
-            features, everything
-        ).mlir_module()
-        products = re.findall(r"stablehlo\.dot_general.*", text)
-        _require(all("HIGHEST" in line for line in products), "products are at full precision")
+        jax.export.export(jitted, platforms=[platform])(*args)
 
 
 def _check_gradient(function: Callable[[Array], Array], point: Array) -> None:

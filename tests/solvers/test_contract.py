@@ -40,9 +40,30 @@ class WrongGradient(js.Solver):
         return js.solvers.Solution(2 * found - lax.stop_gradient(found))
 
 
+class RoughProduct(js.Solver):
+    def solve(self, reduced):
+        def rough(_, found):
+            return jnp.matmul(found, jnp.eye(5), precision="bfloat16")
+
+        found = js.solvers.refit(reduced).coefficients
+        return js.solvers.Solution(lax.fori_loop(0, 2, rough, found))
+
+
+class NotOnTpu(js.Solver):
+    def solve(self, reduced):
+        largest = abs(jnp.linalg.eigvals(reduced.features[:5])).max()
+        return js.solvers.refit(reduced.with_ridge(1e-6 * largest))
+
+
 @pytest.mark.parametrize(
-    ("solver", "promise"), [(IgnoresTheMask, "allowed"), (WrongGradient, "gradients")]
+    ("solver", "promise"),
+    [(IgnoresTheMask, "allowed"), (WrongGradient, "gradients"), (RoughProduct, "precision")],
 )
 def test_a_broken_solver_is_caught(solver, promise):
     with pytest.raises(AssertionError, match=promise):
         js.check_solver(solver())
+
+
+def test_a_solver_that_cannot_be_lowered_is_caught():
+    with pytest.raises(NotImplementedError, match="tpu"):
+        js.check_solver(NotOnTpu())
