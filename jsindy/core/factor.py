@@ -34,6 +34,12 @@ class Reduced(Data):
         starts: The sets of terms from which a search starts.
         places: Where the columns stand among the flattened coefficients, if some have none.
         alone: Whether it has had its own pass over the rows, beside which solving costs little.
+
+    Examples:
+        >>> a = np.vander(np.linspace(0, 1, 50), 2)
+        >>> reduced = js.lstsq(a, a[:, 0] ** 2).reduced
+        >>> reduced.features.shape, np.allclose(reduced.features.T @ reduced.features, a.T @ a)
+        ((3, 2), True)
     """
 
     features: Inexact[Array, "m columns"]
