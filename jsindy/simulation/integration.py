@@ -247,7 +247,6 @@ def _integrate(
     import diffrax  # It takes most of a second, which a fit should not pay.
 
     from jsindy.simulation.jumps import AcrossJumps, sticking
-    from jsindy.simulation.stepping import Tsit5
 
     times, size, limit = course.times, course.size, course.limit
     rtol, span = settings.rtol.astype(size.dtype), times[-1] - times[0]
@@ -264,7 +263,7 @@ def _integrate(
         controller = AcrossJumps(controller, size, course.jumping, least, budget)  # pyright: ignore
     if course.stops is not None:
         controller = diffrax.ClipStepSizeController(controller, step_ts=course.stops)
-    solver = settings.solver or (diffrax.Tsit5() if jax.default_backend() == "cpu" else Tsit5())
+    solver = settings.solver or diffrax.Tsit5()
     if is_implicit(solver):
         solver = _above_round_off(solver, rtol, atol)
     solution = diffrax.diffeqsolve(

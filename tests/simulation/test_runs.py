@@ -7,7 +7,6 @@ from scipy.linalg import expm
 from systems import oscillator
 
 import jsindy as js
-from jsindy.simulation import stepping
 
 QUADRATIC = js.library.polynomial(2)
 
@@ -87,19 +86,3 @@ def test_gradients_match_the_closed_form():
     np.testing.assert_allclose(
         flow(jnp.ones(2)), expm(np.array([[-0.2, 2], [-2, -0.2]])), atol=1e-6
     )
-
-
-def test_the_stepper_for_accelerators_is_diffraxs_tsit5(dtype):
-    equations = {"x": {"y": 1, "u": 1}, "y": {"x": -4, "x^2 y": -1}}
-    model = js.Model.from_equations(equations, js.library.polynomial(3), inputs=["u"])
-
-    def states(start, solver):
-        t = np.linspace(0, 3, 200)
-        return js.simulate(model, start, t, u=jnp.sin, solver=solver, rtol=1e-3).states
-
-    start, ends = jnp.array([1.0, 0.5]), []
-    for solver in stepping.Tsit5(), diffrax.Tsit5():
-        run, pull = jax.vjp(lambda start, solver=solver: states(start, solver), start)
-        ends.append(np.append(run, pull(jnp.ones_like(run) / 200)[0]))
-    # In float32 round-off changes the first steps, so the two agree only to their tolerance.
-    np.testing.assert_allclose(*ends, atol=1e-3 if dtype == np.float32 else 1e-9)
