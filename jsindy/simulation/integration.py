@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import Jaxpr, subjaxprs
 from jaxtyping import Array, ArrayLike
 
 from jsindy._numerics.tracing import concrete, hyperparameter
@@ -20,6 +20,7 @@ from jsindy.library import Term, Terms
 
 BOUND = 1e6
 _PROBES = 2**14  # of an input function: as many as a run's default steps could resolve
+_JUMPS = frozenset(["sign", "floor", "ceil", "round", "rem", "lt", "le", "gt", "ge"])  # primitives
 Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples or constants
 
 
@@ -71,13 +72,18 @@ def settings_for(
     )
 
 
+def _can_jump(program: Jaxpr) -> bool:
+    operations = (equation.primitive.name for equation in program.eqns)
+    return not _JUMPS.isdisjoint(operations) or any(map(_can_jump, subjaxprs(program)))
+
+
 @functools.lru_cache(maxsize=64)
 def _jumping_terms(terms: Terms) -> np.ndarray:
     """Which terms hold an operation that can jump."""
 
     def jumps(term: Term) -> bool:
         program = jax.make_jaxpr(Terms(terms.variables, (term,)))(np.zeros(len(terms.variables)))
-        return bool(re.search(r"= (sign|floor|ceil|round|rem|lt|le|gt|ge)\b", str(program)))
+        return _can_jump(program.jaxpr)
 
     factors = {factor for factor in terms.custom if jumps(Term.of([factor]))}
     return np.array([not factors.isdisjoint(term.factors) for term in terms.members])

@@ -8,6 +8,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import jsindy as js
+from jsindy.simulation.integration import settings_for
 
 LINEAR = js.library.polynomial(1)
 SWITCHES = LINEAR + {"sign v": lambda s: jnp.sign(s.v), "slip": lambda s: jnp.sign(s.v - s.x)}
@@ -45,6 +46,27 @@ def test_friction_stops_a_fast_spring_and_holds_it_for_long(dtype):
     run = js.simulate(jax.vmap(spring)(frictions), [1, 0], t)
     exact = [rubbing_spring(1, friction, 40 * t) for friction in frictions]
     np.testing.assert_allclose(run.states[..., 0], exact, atol=1e-4)
+
+
+def with_own_slope(function):
+    wrapped = jax.custom_jvp(lambda v: function(v))
+    wrapped.defjvps(lambda tangent, value, v: 0 * tangent)
+    return wrapped
+
+
+NESTS = {
+    "jit": jax.jit,
+    "custom_jvp": with_own_slope,
+    "cond": lambda function: lambda v: jax.lax.cond(jnp.isnan(v), jnp.sin, function, v),
+    "all": lambda function: jax.jit(with_own_slope(NESTS["cond"](function))),
+}
+
+
+@pytest.mark.parametrize("nest", NESTS)
+def test_a_jump_is_found_inside_a_nested_function(nest):
+    library = js.library.each({"rough": NESTS[nest](jnp.sign), "smooth": NESTS[nest](jnp.tanh)})
+    model = js.Model.from_equations({"x": {"smooth(x)": -1}, "v": {"rough(v)": -1}}, library)
+    assert settings_for(model, 2).jumping == (1,)
 
 
 def test_a_jump_that_a_member_does_not_use_costs_it_nothing(float32):
