@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -11,12 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend.core import Jaxpr, subjaxprs
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 from jsindy._numerics.tracing import concrete, hyperparameter
 from jsindy.core.model import Model
 from jsindy.core.status import Status
 from jsindy.library import Term, Terms
+
+if TYPE_CHECKING:
+    import diffrax
+
+    from jsindy.simulation.jumps import VectorField
 
 BOUND = 1e6
 _PROBES = 2**14  # of an input function: as many as a run's default steps could resolve
@@ -25,13 +30,15 @@ Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples 
 
 
 class Settings(eqx.Module):
-    rtol: Array
-    atol: Array | None
-    bound: Array
-    solver: Any
+    """`simulate`'s options, and the equations that may use a jumping term."""
+
+    jumping: tuple[int, ...] = eqx.field(static=True)
     max_steps: int = eqx.field(static=True)
-    adjoint: Any
-    jumping: tuple[int, ...] = eqx.field(static=True)  # the equations that may use a jumping term
+    rtol: Array
+    bound: Array
+    atol: Array | None = None
+    solver: "diffrax.AbstractSolver | None" = None
+    adjoint: "diffrax.AbstractAdjoint | None" = None
 
 
 class _Course(NamedTuple):
@@ -46,30 +53,17 @@ class _Course(NamedTuple):
     rough: bool  # whether any rate can jump, by a term or by an input
 
 
-def settings_for(
-    model: Model,
-    times: int,
-    solver: Any = None,
-    rtol: ArrayLike | None = None,
-    atol: ArrayLike | None = None,
-    bound: ArrayLike = BOUND,
-    max_steps: int | None = None,
-    adjoint: Any = None,
-) -> Settings:
-    """`simulate`'s options, with their defaults filled in."""
-    if rtol is None:
-        rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
+def settings_for(model: Model, times: int, **options: Any) -> Settings:
+    """`simulate`'s options, checked, with defaults for those that are missing or None."""
+    rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
+    options = {"rtol": rtol, "bound": BOUND} | {k: v for k, v in options.items() if v is not None}
+    for name, low in ("rtol", 0), ("atol", 0), ("bound", 1):
+        if name in options:
+            options[name] = hyperparameter(name, options[name], low)
     jumping = _jumping_equations(model)
-    return Settings(
-        hyperparameter("rtol", rtol),
-        None if atol is None else hyperparameter("atol", atol),
-        hyperparameter("bound", bound, low=1),
-        solver,
-        # Error control spends some sixty steps on each jump.
-        max_steps or 16_384 * (4 if jumping else 1) + 16 * times,
-        adjoint,
-        jumping,
-    )
+    # Error control spends some sixty steps on each jump.
+    max_steps = options.pop("max_steps", 0) or 16_384 * (4 if jumping else 1) + 16 * times
+    return Settings(jumping, max_steps, **options)
 
 
 def _can_jump(program: Jaxpr) -> bool:
@@ -109,17 +103,14 @@ def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | N
     return lambda time: jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
 
 
-def vector_field(
-    model: Model, inputs: Inputs, times: Array
-) -> Callable[[Array, Array, Any], Array]:
+def _vector_field(model: Model, inputs: Inputs, times: Array) -> "VectorField":
     """The model as a first-order system in the states and their lower derivatives."""
     input_at, coefficients = _input_function(inputs, times), model.coefficients
 
-    def field(time: Array, state: Array, args: Any) -> Array:
+    def field(time: Array, state: Array, args: None) -> Array:
         u = input_at(time)
-        rates = model.system.terms.combine(
-            coefficients, state if u is None else jnp.concatenate([state, u])
-        )
+        sample = state if u is None else jnp.concatenate([state, u])
+        rates = model.system.terms.combine(coefficients, sample)
         return jnp.concatenate([state[len(coefficients) :], rates])
 
     return field
@@ -148,7 +139,7 @@ def advance(
     # A failed member runs as x' = 0, so that it costs its batch no steps.
     model = model.replace(coefficients=jnp.where(sound, model.coefficients, 0))
     start = jnp.where(sound, start, 0)
-    field, size = vector_field(model, inputs, times), _sizes(model, start)
+    field, size = _vector_field(model, inputs, times), _sizes(model, start)
     limit = settings.bound.astype(size.dtype) * size
     if model.magnitudes is None:
         limit = jnp.maximum(limit.max(), settings.bound.astype(size.dtype))
@@ -159,25 +150,22 @@ def advance(
         # Only the highest derivatives' rates hold terms.
         lower = len(start) - len(model.names)
         jumping = (model.coefficients[:, _jumping_terms(model.system.terms)] != 0).any(axis=1)
-        course = _Course(
-            times,
-            _stops(inputs, times, len(times) if real is None else real),
-            size,
-            limit,
-            tuple(lower + equation for equation in settings.jumping),
-            jnp.pad(jumping, (lower, 0)),
-            bool(settings.jumping) or callable(inputs),
-        )
+        stops = _stops(inputs, times, len(times) if real is None else real)
+        may_stick = tuple(lower + equation for equation in settings.jumping)
+        rough = bool(may_stick) or callable(inputs)
+        course = _Course(times, stops, size, limit, may_stick, jnp.pad(jumping, (lower, 0)), rough)
         integrate = _integrate_complex if jnp.iscomplexobj(start) else _integrate
         states, out_of_steps = integrate(field, start, course, settings)
     inside = (jnp.abs(states) <= limit).all(axis=1)
     inside = inside if real is None else inside | (jnp.arange(len(times)) >= real)
     reached = jnp.arange(len(times)) < jnp.where(inside.all(), len(times), inside.argmin())
+    status = jnp.where(sound, run_status(inside.all(), out_of_steps), Status.NOT_FINITE.value)
+    return jnp.where(reached[:, None] & sound, states, jnp.nan), status
+
+
+def run_status(finished: Array, out_of_steps: Array | bool) -> Array:
     stop = jnp.where(out_of_steps, Status.TOO_MANY_STEPS.value, Status.DIVERGED.value)
-    status = jnp.where(
-        sound, jnp.where(inside.all(), Status.OK.value, stop), Status.NOT_FINITE.value
-    )
-    return jnp.where(reached[:, None] & sound, states, jnp.nan), status.astype(jnp.int32)
+    return jnp.where(finished, Status.OK.value, stop).astype(jnp.int32)
 
 
 def _stops(inputs: Inputs, times: Array, real: Array | int) -> Array | None:
@@ -202,7 +190,7 @@ def _stops(inputs: Inputs, times: Array, real: Array | int) -> Array | None:
 
 
 def _integrate_complex(
-    field: Callable[[Array, Array, Any], Array], start: Array, course: _Course, settings: Settings
+    field: "VectorField", start: Array, course: _Course, settings: Settings
 ) -> tuple[Array, Array]:
     """As real and then imaginary parts, since diffrax does not vouch for complex states."""
 
@@ -212,35 +200,30 @@ def _integrate_complex(
     def whole(parts: Array) -> Array:
         return lax.complex(*jnp.split(parts, 2, axis=-1))
 
-    def twice(each: Array) -> Array:
-        return jnp.tile(each, 2) if each.size == len(start) else each
+    def real_field(time: Array, state: Array, args: None) -> Array:
+        return parts(field(time, whole(state), args))
 
-    states, out_of_steps = _integrate(
-        lambda time, state, args: parts(field(time, whole(state), args)),
-        parts(start),
-        course._replace(
-            size=twice(course.size),
-            limit=twice(course.limit),
-            may_stick=(*course.may_stick, *(len(start) + i for i in course.may_stick)),
-            jumping=twice(course.jumping),
-        ),
-        dataclasses.replace(settings, atol=None if settings.atol is None else twice(settings.atol)),
+    size, limit, jumping, atol = jax.tree.map(
+        lambda each: jnp.tile(each, 2) if each.size == len(start) else each,
+        (course.size, course.limit, course.jumping, settings.atol),
     )
+    may_stick = (*course.may_stick, *(len(start) + i for i in course.may_stick))
+    course = course._replace(size=size, limit=limit, may_stick=may_stick, jumping=jumping)
+    settings = dataclasses.replace(settings, atol=atol)
+    states, out_of_steps = _integrate(real_field, parts(start), course, settings)
     return whole(states), out_of_steps
 
 
-def is_implicit(solver: Any) -> bool:
-    return hasattr(solver, "root_finder")
-
-
-def _above_round_off(solver: Any, rtol: Array, atol: Array) -> Any:
-    """An implicit solver whose Newton iteration can converge in this precision.
+def _above_round_off(
+    solver: "diffrax.AbstractSolver", rtol: Array, atol: Array
+) -> "diffrax.AbstractSolver":
+    """The solver, with a Newton iteration, if it has one, that can converge in this precision.
 
     By default that iteration aims at a hundredth of the run's tolerance, which in float32 is under
     the round-off, so that most steps fail. Tolerances that the user gave it are kept.
     """
-    finder = solver.root_finder
-    if eqx.is_array_like(finder.rtol):
+    finder = getattr(solver, "root_finder", None)
+    if finder is None or eqx.is_array_like(finder.rtol):
         return solver
     looser = jnp.maximum(1, 1000 * jnp.finfo(rtol.dtype).eps / jnp.where(rtol > 0, rtol, 1))
     finder = dataclasses.replace(finder, rtol=looser * rtol, atol=looser * atol)
@@ -248,7 +231,7 @@ def _above_round_off(solver: Any, rtol: Array, atol: Array) -> Any:
 
 
 def _integrate(
-    field: Callable[[Array, Array, Any], Array], start: Array, course: _Course, settings: Settings
+    field: "VectorField", start: Array, course: _Course, settings: Settings
 ) -> tuple[Array, Array]:
     import diffrax  # It takes most of a second, which a fit should not pay.
 
@@ -257,24 +240,19 @@ def _integrate(
     times, size, limit = course.times, course.size, course.limit
     rtol, span = settings.rtol.astype(size.dtype), times[-1] - times[0]
     atol = rtol * size / 100 if settings.atol is None else settings.atol.astype(size.dtype)
-    controller = diffrax.PIDController(rtol, atol)
+    controller: diffrax.AbstractAdaptiveStepSizeController = diffrax.PIDController(rtol, atol)
     if course.may_stick:
-        field = sticking(
-            field, course.may_stick, lambda y: atol + rtol * jnp.abs(y), size, jnp.sign(span)
-        )
+        field = sticking(field, course.may_stick, rtol, atol, size, jnp.sign(span))
     if course.rough:
         # Half of the steps can slide for the whole span. An eighth is kept for the stops.
         least = course.jumping.any() * 2 * jnp.abs(span) / settings.max_steps
         budget = 0.875 * settings.max_steps
-        controller = AcrossJumps(controller, size, course.jumping, least, budget)  # pyright: ignore
+        controller = AcrossJumps(rtol, atol, controller.norm, size, course.jumping, least, budget)
     if course.stops is not None:
         controller = diffrax.ClipStepSizeController(controller, step_ts=course.stops)
-    solver = settings.solver or diffrax.Tsit5()
-    if is_implicit(solver):
-        solver = _above_round_off(solver, rtol, atol)
     solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(field),  # pyright: ignore
-        solver,
+        diffrax.ODETerm(field),
+        _above_round_off(settings.solver or diffrax.Tsit5(), rtol, atol),
         times[0],
         times[-1],
         None,

@@ -5,34 +5,36 @@ finer, and where the run stays on the jump, so that every step would hold one.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, Self
 
 import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
-Field = Callable[[Array, Array, Any], Array]
+VectorField = Callable[..., Array]  # of the time, the state and diffrax's `args`
+Scalar = int | float | np.ndarray | Array
 
 _BAND = 10  # tolerances wide, so that a step which error control accepts can land in it
 _ROUGH = 1e-3  # of a step's change: the least weight that Tsit5's error gives a stage that jumps
 _MOST_ERROR = 0.01  # of a state's size, from steps taken against error control: it shows in a plot
 
 
-def _tick(time: Array) -> Array:
+def _tick(time: Scalar) -> Array:
     """The shortest step that surely moves this time."""
-    return jnp.finfo(time.dtype).eps * jnp.abs(time)
+    return jnp.finfo(jnp.result_type(time)).eps * jnp.abs(time)
 
 
 def sticking(
-    field: Field,
+    field: VectorField,
     states: tuple[int, ...],
-    tolerance: Callable[[Array], Array],
-    size: Float[Array, " state"],
+    rtol: Array,
+    atol: Array,
+    size: Array,
     direction: Array,
-) -> Field:
+) -> VectorField:
     """The field, with each of `states` held where a move within tolerance would reverse its rate.
 
     The rates are then Filippov's: the mix of those on the two sides that keeps the state still.
@@ -40,9 +42,9 @@ def sticking(
     places = np.array(states)
     own = np.arange(len(places)), places
 
-    def held(time: Array, state: Array, args: Any) -> Array:
+    def held(time: Array, state: Array, args: None) -> Array:
         rates = field(time, state, args)
-        reach = _BAND * tolerance(state) + 2 * _tick(time) * jnp.abs(rates)
+        reach = _BAND * (atol + rtol * jnp.abs(state)) + 2 * _tick(time) * jnp.abs(rates)
         moves = jnp.diag(lax.stop_gradient(direction * jnp.sign(rates) * reach))[places]
         probe = jax.vmap(lambda move: field(time, state + move.astype(state.dtype), args))
         ahead, behind = jnp.split(probe(jnp.vstack([moves, -moves])), 2)
@@ -64,13 +66,19 @@ def sticking(
     return held
 
 
+class _Account(NamedTuple):
+    inner: PyTree  # the error control's own state
+    steps: Array
+    owed: Float[Array, " state"]  # the error of the forced steps, as a share of each state's size
+    last: Scalar
+
+
 class AcrossJumps(diffrax.AbstractAdaptiveStepSizeController):
     """Error control with a shortest step, and an account of the error that this costs.
 
     The run stops, as out of steps, once that error passes a hundredth of a state's size.
 
     Attributes:
-        controller: The error control.
         size: Of each state.
         jumping: The states whose rates jump. Their chatter about a jump does not add up.
         least: The shortest step once the steps run short, which lets a run slide along a jump.
@@ -78,55 +86,59 @@ class AcrossJumps(diffrax.AbstractAdaptiveStepSizeController):
         budget: The steps in which the run should end.
     """
 
-    controller: diffrax.PIDController
+    rtol: Scalar
+    atol: Scalar
+    norm: Callable[[PyTree], Scalar]
     size: Float[Array, " state"]
     jumping: Bool[Array, " state"]
     least: Array
     budget: float
 
     @property
-    def rtol(self) -> Any:  # pyright: ignore
-        return self.controller.rtol
+    def controller(self) -> diffrax.PIDController:
+        return diffrax.PIDController(self.rtol, self.atol, self.norm)
 
-    @property
-    def atol(self) -> Any:  # pyright: ignore
-        return self.controller.atol
-
-    @property
-    def norm(self) -> Any:  # pyright: ignore
-        return self.controller.norm
-
-    def wrap(self, direction: Any) -> "AcrossJumps":
+    def wrap(self, direction: ArrayLike) -> Self:
         return self
 
-    def init(self, terms: Any, t0: Any, t1: Any, y0: Array, *rest: Any) -> Any:  # pyright: ignore
-        end, inner = self.controller.init(terms, t0, t1, y0, *rest)
-        return end, (inner, jnp.zeros((), jnp.int32), jnp.zeros_like(y0), t1)
-
-    def adapt_step_size(  # pyright: ignore
+    def init(
         self,
-        t0: Any,
-        t1: Any,
+        terms: diffrax.AbstractTerm,
+        t0: Scalar,
+        t1: Scalar,
         y0: Array,
-        y1: Array,
-        args: Any,
-        error: Array,
-        order: Any,
-        state: Any,
-    ) -> Any:
-        inner, steps, owed, last = state
+        dt0: Scalar | None,
+        args: None,
+        func: Callable[..., Array],
+        error_order: Scalar | None,
+    ) -> tuple[Scalar, _Account]:
+        end, inner = self.controller.init(terms, t0, t1, y0, dt0, args, func, error_order)
+        return end, _Account(inner, jnp.zeros((), jnp.int32), jnp.zeros_like(y0), t1)
+
+    def adapt_step_size(
+        self,
+        t0: Scalar,
+        t1: Scalar,
+        y0: Array,
+        y1_candidate: Array,
+        args: None,
+        y_error: PyTree,
+        error_order: Scalar,
+        controller_state: _Account,
+    ) -> tuple[Array, Array, Array, bool | np.ndarray | Array, _Account, diffrax.RESULTS]:
+        inner, steps, owed, last = controller_state
         keep, start, end, jumped, inner, result = self.controller.adapt_step_size(
-            t0, t1, y0, y1, args, error, order, inner
+            t0, t1, y0, y1_candidate, args, y_error, error_order, inner
         )
         behind = (self.budget - steps) * self.least < last - t0
         least = jnp.maximum(_tick(t1), jnp.where(behind, self.least, 0))
         step = lax.stop_gradient(jnp.maximum(end - start, least))
         forced = ~jnp.asarray(keep) & (t0 + step >= t1)  # refused, but a retry would be no shorter
-        cost = jnp.where(forced, jnp.abs(error) / jnp.maximum(self.size, jnp.abs(y0)), 0)
+        cost = jnp.where(forced, jnp.abs(y_error) / jnp.maximum(self.size, jnp.abs(y0)), 0)
         bearable = (owed + cost <= _MOST_ERROR).all()
-        chatter = self.jumping & (jnp.abs(error) > _ROUGH * jnp.abs(y1 - y0))
+        chatter = self.jumping & (jnp.abs(y_error) > _ROUGH * jnp.abs(y1_candidate - y0))
         owed = lax.stop_gradient(owed + jnp.where(chatter, 0, cost))
-        keep = keep | (forced & bearable)
+        keep = (forced & bearable) | keep
         start = jnp.where(keep, t1, t0)
         result = diffrax.RESULTS.where(bearable, result, diffrax.RESULTS.max_steps_reached)
-        return keep, start, start + step, jumped, (inner, steps + 1, owed, last), result
+        return keep, start, start + step, jumped, _Account(inner, steps + 1, owed, last), result

@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import equinox as eqx
 import jax
@@ -13,14 +15,18 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jsindy._numerics.batching import chunk_size, chunked_map
 from jsindy._numerics.padding import cut, fill, padded_length
-from jsindy._numerics.tracing import concrete, namespace, users_function
+from jsindy._numerics.tracing import concrete, namespace, unless_traced, users_function
 from jsindy.core.kernels import kernel
 from jsindy.core.model import Model
 from jsindy.core.status import Status
 from jsindy.core.system import primed
 from jsindy.data import limits, named_columns, read_clock, refuse_missing
+from jsindy.data.types import TableLike, TimesLike
 from jsindy.errors import FLOAT64_HINT, FitWarning
-from jsindy.simulation.integration import BOUND, Settings, advance, is_implicit, settings_for
+from jsindy.simulation.integration import BOUND, Inputs, Settings, advance, settings_for
+
+if TYPE_CHECKING:
+    import diffrax
 
 _WORK_A_NUMBER = 100
 
@@ -32,6 +38,11 @@ class Run(eqx.Module):
         states: NaN from where a run stopped. At a higher order, derivatives follow the states.
         status: A `Status` code for each run.
         t: The times, counted from the first.
+
+    Examples:
+        >>> model = js.Model.from_equations({"x": {"x^2": 1}}, js.library.polynomial(2))
+        >>> js.simulate(model, [[0.25], [1.0]], [0, 2]).ok.tolist()  # x blows up at t = 1 / x(0)
+        [True, False]
     """
 
     states: Inexact[Array, "*batch time state"]
@@ -46,20 +57,21 @@ class Run(eqx.Module):
 
 def simulate(
     model: Model,
-    x0: ArrayLike,
-    t: Any,
+    x0: TableLike,
+    t: TimesLike,
     *,
-    u: Any = None,
-    solver: Any = None,
+    u: TableLike | Callable[[Array], TableLike] | None = None,
+    solver: "diffrax.AbstractSolver | None" = None,
     rtol: ArrayLike | None = None,
     atol: ArrayLike | None = None,
     bound: ArrayLike = BOUND,
     max_steps: int | None = None,
-    adjoint: Any = None,
+    adjoint: "diffrax.AbstractAdjoint | None" = None,
     mesh: Mesh | None = None,
 ) -> Run:
     """Run every model from every start. It is differentiable in the coefficients and the starts.
 
+    It solves x' = Ξ Θ(x, u) from x(t₀) = x0 or, for a map, steps x[k+1] = Ξ Θ(x[k], u[k]).
     A run that blows up stops alone, with a status. A single concrete run also warns.
 
     Args:
@@ -79,6 +91,14 @@ def simulate(
         adjoint: How diffrax differentiates: in reverse mode by default. For `jax.jacfwd`, give
             `diffrax.ForwardMode()`.
         mesh: Devices to spread the runs over.
+
+    Returns:
+        A `Run` whose states are (*members, *starts, time, state).
+
+    Examples:
+        >>> decay = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
+        >>> print(f"{js.simulate(decay, [1.0], [0, 1]).states[1, 0]:.4f}")  # 1/e
+        0.3679
     """
     system, model = model.system, model.replace(report=None)
     if system.kind not in ("ode", "map"):
@@ -86,7 +106,9 @@ def simulate(
             f"simulate runs ODEs and maps, not a {system.kind} model. A PDE takes simulate_pde."
         )
     starts = named_columns(x0, primed(system.states, system.order))
-    clock = read_clock(np.arange(t) if system.kind == "map" and np.ndim(t) == 0 else t, None)
+    if system.kind == "map" and np.ndim(length := cast(int, t)) == 0:
+        t = np.arange(length)
+    clock = read_clock(t, None)
     refuse_missing(clock.times, "t")
     if concrete(clock.times) and abs(np.sign(np.diff(clock.times)).sum()) != len(clock.times) - 1:
         raise ValueError("The times must all increase, or all decrease.")
@@ -98,30 +120,47 @@ def simulate(
     work = _WORK_A_NUMBER * math.prod(shape) / count
     if slots := padded_length(count, work, model, starts, times, inputs):
         times = fill(times, slots, repeat=True)
-        inputs = fill(inputs, slots, repeat=True) if np.ndim(inputs) == 2 else inputs
-    settings = settings_for(model, len(times), solver, rtol, atol, bound, max_steps, adjoint)
+        inputs = fill(inputs, slots, repeat=True) if getattr(inputs, "ndim", 0) == 2 else inputs
+    settings = settings_for(
+        model,
+        len(times),
+        solver=solver,
+        rtol=rtol,
+        atol=atol,
+        bound=bound,
+        max_steps=max_steps,
+        adjoint=adjoint,
+    )
     origin = namespace(clock).asarray(clock.origin)
     run = _simulate(model, starts, times, np.int32(count), origin, inputs, settings, mesh)
     run = Run(cut(run.states, count, -2), run.status, cut(run.t, count))
-    return announce_run(run, clock.origin, _other_remedy(settings, run))
-
-
-def announce_run(run: Run, origin: float, remedy: str) -> Run:
-    """Warn if one concrete run stopped early. `remedy` is what saves steps."""
-    if run.status.ndim == 0 and concrete(run) and int(run.status):
-        warnings.warn(_stop_message(run, origin, remedy), FitWarning, stacklevel=3)
+    announce_run(run, clock.origin, _other_remedy(settings, run))
     return run
+
+
+@unless_traced
+def announce_run(run: Run, origin: float, remedy: str) -> None:
+    """Warn if a single run stopped early. `remedy` is what saves steps."""
+    if run.status.ndim or not int(run.status):
+        return
+    reached = np.isfinite(run.states).reshape(len(run.t), -1).all(axis=1).sum()
+    where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
+    message = {
+        Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
+        Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or {remedy}.",
+    }.get(Status(int(run.status)), "The model or the start has a missing or infinite value.")
+    warnings.warn(message, FitWarning, stacklevel=4)
 
 
 def _other_remedy(settings: Settings, run: Run) -> str:
     if settings.jumping:
         return "if the run slides along a term's jump, smooth that term, as with tanh for sign"
-    if not is_implicit(settings.solver):
+    if not hasattr(settings.solver, "root_finder"):
         return "if the equations are stiff pass solver=diffrax.Kvaerno5()"
     return "raise `rtol`" + f", or {FLOAT64_HINT}" * (run.t.dtype == np.float32)
 
 
-def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
+def _read_inputs(u: TableLike | Callable | None, names: tuple[str, ...], times: int) -> Inputs:
     if u is None or callable(u):
         return u
     values = named_columns(u, names)
@@ -131,15 +170,6 @@ def _read_inputs(u: Any, names: tuple[str, ...], times: int) -> Any:
     return values
 
 
-def _stop_message(run: Run, origin: float, remedy: str) -> str:
-    reached = np.isfinite(run.states).reshape(len(run.t), -1).all(axis=1).sum()
-    where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
-    return {
-        Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",
-        Status.TOO_MANY_STEPS: f"{where}, out of steps. Raise `max_steps`, or {remedy}.",
-    }.get(Status(int(run.status)), "The model or the start has a missing or infinite value.")
-
-
 @kernel
 def _simulate(
     model: Model,
@@ -147,17 +177,17 @@ def _simulate(
     times: Array,
     real: Array,
     origin: Array,
-    u: Any,
+    u: Inputs,
     settings: Settings,
     mesh: Mesh | None,
 ) -> Run:
     dtype = jnp.result_type(model.coefficients, 1j if jnp.iscomplexobj(starts) else 1.0)
     times = times.astype(jnp.finfo(dtype).dtype)
 
-    def input_at(time: Array) -> Array:
+    def input_at(u: Callable[[Array], Array], time: Array) -> Array:
         return jnp.ravel(users_function("The input u", u, time + origin)).astype(dtype)
 
-    inputs = input_at if callable(u) else None if u is None else u.astype(dtype)
+    inputs = partial(input_at, u) if callable(u) else None if u is None else u.astype(dtype)
     members, flat = model.flattened(), starts.reshape(-1, starts.shape[-1]).astype(dtype)
 
     def one(index: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jsindy._numerics.tracing import unless_traced
 from jsindy.data.grids import Grid
 
 _ORDERS = 4  # of differences: beyond these, a resolved peak on the seam would stand out too
@@ -13,6 +14,7 @@ _FEWEST = 16  # averaged points, to tell the seam from the rest
 _HIGHEST_NOISE = 6.0  # times its median size, which is four standard deviations
 
 
+@unless_traced
 def check_periodic(grid: Grid) -> None:
     """Refuse a first snapshot that jumps, bends or repeats a point across the end of an axis."""
     for axis, name in enumerate(grid.axes[1:]):

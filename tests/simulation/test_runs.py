@@ -40,8 +40,9 @@ def test_members_by_starts_with_some_blowing_up(dtype):
 
 
 def test_a_single_blow_up_warns_with_its_time(dtype):
-    with pytest.warns(js.FitWarning, match=r"after t = (0\.99|1,).*blows up"):
+    with pytest.warns(js.FitWarning, match=r"after t = (0\.99|1,).*blows up") as caught:
         run = js.simulate(known({"x": {"x^2": 1}}), 1.0, np.linspace(0, 2, 201))
+    assert caught[0].filename == __file__
     assert run.states.shape == (201, 1) and np.isnan(run.states[101:]).all()
 
 
