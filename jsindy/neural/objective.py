@@ -1,13 +1,15 @@
 """The data misfit and the equation's residual, and two ways down them: optax and Gauss–Newton."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PyTree
 
 from jsindy._numerics import lapack
 from jsindy._numerics.compilation import compiled
@@ -26,7 +28,7 @@ class Task(eqx.Module):
     points: Float[Array, "samples axes"]
     values: Float[Array, "samples fields"]
     collocation: Float[Array, "rows axes"]
-    system: System = eqx.field(static=True)
+    system: System = eqx.field(static=True)  # nameless
 
     def misfit(self, field: Field) -> Float[Array, "samples fields"]:
         return jax.vmap(field.network)(self.points) - self.values
@@ -48,18 +50,18 @@ class Stage(NamedTuple):
     coefficients: Float[Array, "equations terms"]
 
 
-def with_parameters(field: Field, parameters: Any) -> Field:
+def with_parameters(field: Field, parameters: PyTree) -> Field:
     return eqx.tree_at(lambda f: f.network, field, eqx.combine(parameters, field.network))
 
 
-def trainable(field: Field) -> Any:
+def trainable(field: Field) -> PyTree:
     return eqx.filter(field.network, eqx.is_inexact_array)
 
 
 @compiled
 def descend(
-    task: Task, field: Field, update: Any, memory: Any, weight: Array, steps: int
-) -> tuple[Any, Any, Stage]:
+    task: Task, field: Field, update: Callable, memory: PyTree, weight: float, steps: int
+) -> tuple[PyTree, PyTree, Stage]:
     """Optax steps on misfit + weight × (residual + a sparsity penalty).
 
     The coefficients are solved for at each step: by ridge regression, reweighted so that the
@@ -67,7 +69,7 @@ def descend(
     """
     unit = task.unit(field)
 
-    def loss(parameters: Any, sizes: Array) -> tuple[Array, tuple[Array, Stage]]:
+    def loss(parameters: PyTree, sizes: Array) -> tuple[Array, tuple[Array, Stage]]:
         now = with_parameters(field, parameters)
         features, targets = task.rows(now)
         scale = lax.stop_gradient(column_norms(features))
@@ -80,14 +82,11 @@ def descend(
         gram, pulls = lax.stop_gradient((a.T @ a, (b / length).T @ a))
         shares = jax.vmap(solve)(pulls, sizes)
         scaled = shares * length[:, None]
-        record = Stage(
-            jnp.mean(task.misfit(now) ** 2),
-            jnp.mean((b - a @ scaled.T) ** 2),
-            scaled * unit[:, None] / scale,
-        )
-        return record.misfit + weight * record.residual, (jnp.abs(shares), record)
+        misfit, residual = jnp.mean(task.misfit(now) ** 2), jnp.mean((b - a @ scaled.T) ** 2)
+        record = Stage(misfit, residual, scaled * unit[:, None] / scale)
+        return misfit + weight * residual, (jnp.abs(shares), record)
 
-    def step(state: tuple[Any, Any, Array], _: None) -> tuple[tuple[Any, Any, Array], Stage]:
+    def step(state: PyTree, _: None) -> tuple[PyTree, Stage]:
         parameters, memory, sizes = state
         gradient, (sizes, record) = jax.grad(loss, has_aux=True)(parameters, sizes)
         change, memory = update(gradient, memory, parameters)
@@ -99,7 +98,7 @@ def descend(
 
 
 class Polished(NamedTuple):
-    parameters: Any
+    parameters: PyTree
     record: Stage
     damping: Float[Array, ""]
     problem: Problem  # for the coefficients alone, with the network free to follow them
@@ -111,9 +110,9 @@ def polish(
     field: Field,
     coefficients: Array,
     support: Bool[Array, "equations terms"],
-    weight: Array,
-    damping: Array,
-    steps: Array,
+    weight: float,
+    damping: float,
+    steps: np.int32,
 ) -> Polished:
     """Levenberg–Marquardt steps on the network and the chosen coefficients together."""
     flat, unravel = ravel_pytree(trainable(field))
@@ -124,9 +123,7 @@ def polish(
     def at(flat: Array) -> Field:
         return with_parameters(field, unravel(flat))
 
-    def residual(
-        flat: Array, coefficients: Array, point: Array
-    ) -> tuple[Array, tuple[Array, Array]]:
+    def residual(flat: Array, coefficients: Array, point: Array) -> tuple[Array, tuple[Array, ...]]:
         features, targets = at(flat).row(task.system, point)
         value = (targets - coefficients @ features) * root / unit
         return value, (value, features)
@@ -135,82 +132,45 @@ def polish(
         residuals = jax.vmap(residual, (None, None, 0))(flat, coefficients, task.collocation)[0]
         return (task.misfit(at(flat)) ** 2).sum() + (residuals**2).sum() + decay * flat @ flat
 
-    def linearise(flat: Array, coefficients: Array) -> tuple[Array, Array, Array]:
-        """The rows for the network's change, for the coefficients', and their residual."""
-        data = jax.vmap(jax.jacrev(lambda flat, point: at(flat).network(point)), (None, 0))(
-            flat, task.points
-        )
-        equation, (values, features) = jax.vmap(
-            jax.jacrev(residual, has_aux=True), (None, None, 0)
-        )(flat, coefficients, task.collocation)
-        columns = -features[:, None, None] * jnp.diag(root / unit)[..., None]
-        columns = jnp.pad(columns.reshape(values.size, -1), ((task.values.size, 0), (0, 0)))
-        return (
-            jnp.concatenate([data, equation]).reshape(-1, count),
-            columns,
-            jnp.append(task.misfit(at(flat)), values),
-        )
-
     def eliminated(flat: Array, coefficients: Array, ridge: Array) -> tuple[Array, Array]:
         """[columns residual] less what the network can absorb, and the change that does so."""
-        slopes, columns, values = linearise(flat, coefficients)
-        both = jnp.column_stack([columns, values])
-        prior = (
-            jnp.zeros((count, both.shape[1]), flat.dtype)
-            .at[:, -1]
-            .set(decay * flat / (decay + ridge))
-        )
+        data = jax.vmap(lambda x: jax.jacrev(lambda flat: at(flat).network(x))(flat))(task.points)
+        linearise = jax.vmap(jax.jacrev(residual, has_aux=True), (None, None, 0))
+        equation, (values, features) = linearise(flat, coefficients, task.collocation)
+        slopes = jnp.concatenate([data, equation]).reshape(-1, count)
+        columns = -features[:, None, None] * jnp.diag(root / unit)[..., None]
+        columns = jnp.pad(columns.reshape(values.size, -1), ((task.values.size, 0), (0, 0)))
+        both = jnp.column_stack([columns, jnp.append(task.misfit(at(flat)), values)])
+        prior = jnp.pad((decay * flat / (decay + ridge))[:, None], ((0, 0), (support.size, 0)))
         gram = slopes.T @ slopes
         ridge = decay + ridge + jnp.finfo(flat.dtype).eps * jnp.trace(gram)
         lower = lapack.cholesky(gram + ridge * jnp.eye(count, dtype=flat.dtype))
-        absorbed = lapack.solve_upper(
-            lower.T, lapack.solve_lower(lower, slopes.T @ both + ridge * prior)
-        )
-        return jnp.vstack(
-            [both - slopes @ absorbed, jnp.sqrt(ridge) * (prior - absorbed)]
-        ), absorbed
+        pulls = slopes.T @ both + ridge * prior
+        absorbed = lapack.solve_upper(lower.T, lapack.solve_lower(lower, pulls))
+        left = jnp.vstack([both - slopes @ absorbed, jnp.sqrt(ridge) * (prior - absorbed)])
+        return left, absorbed
 
     def step(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        flat, coefficients, damping, best, _ = state
-        last = index == steps
+        *now, damping, _ = state
+        (flat, coefficients, best), last = now, index == steps
         left, absorbed = eliminated(flat, coefficients, jnp.where(last, 0, damping))
         scale = column_norms(left[:, :-1])
-        change = (
-            masked_lstsq(
-                left[:, :-1] / scale, -left[:, -1:], support.ravel(), None, False
-            ).coefficients[0]
-            / scale
-        )
-        trial = (
-            flat - absorbed @ jnp.append(change, 1),
-            coefficients + change.reshape(support.shape),
-        )
-        new = cost(*trial)
-        better = (new < best) & ~last
-        flat, coefficients = (
-            jnp.where(better, *pair) for pair in zip(trial, (flat, coefficients), strict=True)
-        )
-        return (
-            flat,
-            coefficients,
-            damping * jnp.where(better, 0.5, 3),
-            jnp.where(better, new, best),
-            left,
-        )
+        found = masked_lstsq(left[:, :-1] / scale, -left[:, -1:], support.ravel(), None, False)
+        change = found.coefficients[0] / scale
+        flat = flat - absorbed @ jnp.append(change, 1)
+        coefficients = coefficients + change.reshape(support.shape)
+        trial = flat, coefficients, cost(flat, coefficients)
+        better = (trial[-1] < best) & ~last
+        kept = (jnp.where(better, *pair) for pair in zip(trial, now, strict=True))
+        return *kept, damping * jnp.where(better, 0.5, 3), left
 
     coefficients = coefficients * support
     rows = task.values.size + len(task.collocation) * len(unit) + count
-    start = (
-        flat,
-        coefficients,
-        damping.astype(flat.dtype),
-        cost(flat, coefficients),
-        jnp.zeros((rows, support.size + 1), flat.dtype),
-    )
-    flat, coefficients, damping, total, left = lax.fori_loop(0, steps + 1, step, start)
+    left = jnp.zeros((rows, support.size + 1), flat.dtype)
+    start = flat, coefficients, cost(flat, coefficients), jnp.asarray(damping, flat.dtype), left
+    flat, coefficients, total, damped, left = lax.fori_loop(0, steps + 1, step, start)
     misfit = jnp.mean(task.misfit(at(flat)) ** 2)
     rest = (total - decay * flat @ flat) / task.values.size - misfit
-    problem = Problem(
-        left[:, :-1], left[:, :-1] @ coefficients.reshape(-1, 1) - left[:, -1:], task.system
-    )
-    return Polished(unravel(flat), Stage(misfit, rest / weight, coefficients), damping, problem)
+    columns = left[:, :-1]
+    problem = Problem(columns, columns @ coefficients.reshape(-1, 1) - left[:, -1:], task.system)
+    return Polished(unravel(flat), Stage(misfit, rest / weight, coefficients), damped, problem)

@@ -52,6 +52,31 @@ def test_an_ode_with_a_custom_term_and_the_users_own_network(float32, tmp_path):
     )
 
 
+def test_new_names_compile_nothing(float32, compilations):
+    t, x = np.random.default_rng(0).uniform([0, 0], [1, 3], (200, 2)).T
+    u = noisy((x + 1) * np.exp(-t), 0.01)
+
+    def discover(name, axis):
+        library = js.library.pde(1, 1) + js.library.polynomial(1).on(axis)
+        model = js.neural.discover({"t": t, axis: x}, u, library, names=[name], steps=200, key=KEY)
+        return model, model.report.field(t=t, **{axis: x})
+
+    first, values = discover("u", "x")
+    compilations.clear()
+    second, again = discover("c", "z")
+    assert compilations == [] and kept(second) == [["c"]] and {"c_z", "z"} <= set(second.terms)
+    np.testing.assert_array_equal(first.coefficients, second.coefficients)
+    np.testing.assert_array_equal(values, again)
+
+
+def test_an_ode_can_follow_a_fit_with_the_same_terms(float32):
+    t = np.linspace(0, 2, 100)
+    x = noisy(np.exp(-t), 0.01)
+    js.fit(js.ode(x, t, js.library.polynomial(2)), js.STLSQ(0.1))
+    model = js.neural.discover({"t": t}, x, key=KEY)
+    np.testing.assert_allclose(model.coefficients, [[0, -1, 0]], atol=0.02)
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match='"t"'):
         js.neural.discover({"x": [1, 2]}, [1, 2], key=KEY)
