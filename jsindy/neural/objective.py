@@ -143,8 +143,15 @@ def polish(
         both = jnp.column_stack([columns, jnp.append(task.misfit(at(flat)), values)])
         prior = jnp.pad((decay * flat / (decay + ridge))[:, None], ((0, 0), (support.size, 0)))
         gram = slopes.T @ slopes
-        ridge = decay + ridge + jnp.finfo(flat.dtype).eps * jnp.trace(gram)
-        lower = lapack.cholesky(gram + ridge * jnp.eye(count, dtype=flat.dtype))
+        floor = jnp.finfo(flat.dtype).eps * jnp.trace(gram)
+
+        def factor(ridge: Array) -> tuple[Array, Array]:
+            return ridge, lapack.cholesky(gram + ridge * jnp.eye(count, dtype=flat.dtype))
+
+        # On nearly clean samples the decay is slight, and the round-off can outweigh the floor.
+        first = factor(decay + ridge + floor)
+        sound = jnp.isfinite(first[1]).all()
+        ridge, lower = lax.cond(sound, lambda: first, lambda: factor(first[0] + 10 * floor))
         pulls = slopes.T @ both + ridge * prior
         absorbed = lapack.solve_upper(lower.T, lapack.solve_lower(lower, pulls))
         left = jnp.vstack([both - slopes @ absorbed, jnp.sqrt(ridge) * (prior - absorbed)])
