@@ -115,6 +115,8 @@ def polish(
     steps: np.int32,
 ) -> Polished:
     """Levenberg–Marquardt steps on the network and the chosen coefficients together."""
+    # Each row of the Jacobian is one reverse pass. optimistix's solver takes a forward pass for
+    # each parameter: on 1,000 samples, 22 times the flops, and 5 GB of memory in place of 21 MB.
     flat, unravel = ravel_pytree(trainable(field))
     unit, count = task.unit(field), len(flat)
     root = jnp.sqrt(weight * len(task.points) / len(task.collocation)).astype(flat.dtype)

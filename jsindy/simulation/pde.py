@@ -168,6 +168,8 @@ def _evolve(
     u0 = u0.astype(jnp.result_type(u0, model.coefficients))
     times, space = times.astype(u0.real.dtype), tuple(range(1, u0.ndim))
 
+    # Under diffrax's controller this takes as many steps (121 on Kuramoto–Sivashinsky) and 36 more
+    # lines, and a run that blows up uses all of `max_steps`.
     def one(model: Model) -> tuple[Array, Array]:
         linear, rest = _split(model, u0, steps, coordinates)
 
