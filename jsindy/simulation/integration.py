@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Jaxpr, subjaxprs
+from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 
 from jsindy._numerics.tracing import concrete, hyperparameter
@@ -66,9 +66,9 @@ def settings_for(model: Model, times: int, **options: Any) -> Settings:
     return Settings(jumping, max_steps, **options)
 
 
-def _can_jump(program: Jaxpr) -> bool:
-    operations = (equation.primitive.name for equation in program.eqns)
-    return not _JUMPS.isdisjoint(operations) or any(map(_can_jump, subjaxprs(program)))
+def _can_jump(equation: JaxprEqn) -> bool:
+    nested = (inner for program in jaxprs_in_params(equation.params) for inner in program.eqns)
+    return equation.primitive.name in _JUMPS or any(map(_can_jump, nested))
 
 
 @functools.lru_cache(maxsize=64)
@@ -77,7 +77,7 @@ def _jumping_terms(terms: Terms) -> np.ndarray:
 
     def jumps(term: Term) -> bool:
         program = jax.make_jaxpr(Terms(terms.variables, (term,)))(np.zeros(len(terms.variables)))
-        return _can_jump(program.jaxpr)
+        return any(map(_can_jump, program.eqns))
 
     factors = {factor for factor in terms.custom if jumps(Term.of([factor]))}
     return np.array([not factors.isdisjoint(term.factors) for term in terms.members])
