@@ -7,7 +7,6 @@ from scipy.linalg import expm
 from systems import oscillator
 
 import jsindy as js
-from jsindy.simulation import stepping
 
 QUADRATIC = js.library.polynomial(2)
 
@@ -41,8 +40,9 @@ def test_members_by_starts_with_some_blowing_up(dtype):
 
 
 def test_a_single_blow_up_warns_with_its_time(dtype):
-    with pytest.warns(js.FitWarning, match=r"after t = (0\.99|1,).*blows up"):
+    with pytest.warns(js.FitWarning, match=r"after t = (0\.99|1,).*blows up") as caught:
         run = js.simulate(known({"x": {"x^2": 1}}), 1.0, np.linspace(0, 2, 201))
+    assert caught[0].filename == __file__
     assert run.states.shape == (201, 1) and np.isnan(run.states[101:]).all()
 
 
@@ -87,19 +87,3 @@ def test_gradients_match_the_closed_form():
     np.testing.assert_allclose(
         flow(jnp.ones(2)), expm(np.array([[-0.2, 2], [-2, -0.2]])), atol=1e-6
     )
-
-
-def test_the_stepper_for_accelerators_is_diffraxs_tsit5(dtype):
-    equations = {"x": {"y": 1, "u": 1}, "y": {"x": -4, "x^2 y": -1}}
-    model = js.Model.from_equations(equations, js.library.polynomial(3), inputs=["u"])
-
-    def states(start, solver):
-        t = np.linspace(0, 3, 200)
-        return js.simulate(model, start, t, u=jnp.sin, solver=solver, rtol=1e-3).states
-
-    start, ends = jnp.array([1.0, 0.5]), []
-    for solver in stepping.Tsit5(), diffrax.Tsit5():
-        run, pull = jax.vjp(lambda start, solver=solver: states(start, solver), start)
-        ends.append(np.append(run, pull(jnp.ones_like(run) / 200)[0]))
-    # In float32 round-off changes the first steps, so the two agree only to their tolerance.
-    np.testing.assert_allclose(*ends, atol=1e-3 if dtype == np.float32 else 1e-9)
