@@ -11,8 +11,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import equinox as eqx
-import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
@@ -122,14 +120,3 @@ def _read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
     if "jsindy" not in arrays:
         raise ValueError(f"{path} is not a jsindy file.")
     return arrays
-
-
-def _refill(network: Any, leaves: list[Any]) -> Any:
-    slots, rest = eqx.partition(network, eqx.is_array)
-    shapes = [leaf.shape for leaf in leaves]
-    if network is None or [leaf.shape for leaf in jax.tree.leaves(slots)] != shapes:
-        raise ValueError(
-            f"This model has a network of your own. Give `network=`, with arrays of "
-            f"shapes {shapes}."
-        )
-    return eqx.combine(jax.tree.unflatten(jax.tree.structure(slots), leaves), rest)

@@ -200,7 +200,7 @@ class Terms:
         if tuple(new.values()) == old:
             return self
         members = (Term(tuple((renamed(f), k) for f, k in term.powers)) for term in self.members)
-        return _interned(Terms(tuple(new.values()), tuple(members)))
+        return _interned(Terms(tuple(new.values()), tuple(members)), type(self.variables[0]))
 
     @property
     def custom(self) -> list[Custom]:
@@ -283,6 +283,9 @@ class Terms:
 
 
 @functools.lru_cache(maxsize=256)
-def _interned(terms: Terms) -> Terms:
-    """One object for equal terms, so that `jit` need not compare them at each call."""
+def _interned(terms: Terms, kind: type) -> Terms:
+    """One object for equal terms, so that `jit` need not compare them at each call.
+
+    `kind` keeps a PDE's variables apart from the plain names that equal them.
+    """
     return terms

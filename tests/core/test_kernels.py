@@ -78,3 +78,11 @@ def test_a_resampler_of_the_users_own_sees_the_names():
     problem = js.ode(X, T, js.library.polynomial(1), names=["a", "b"])
     models = js.ensemble(problem, js.LeastSquares(), size=2, key=KEY, resampler=WithoutB())
     assert models.offered[0, 0].tolist() == [True, True, False]
+
+
+def test_a_pde_does_not_take_the_terms_of_an_ode_that_look_the_same():
+    js.ode(X, T, js.library.polynomial(1))
+    s = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    u = np.stack([CLEAN[:, :1] * np.cos(s), CLEAN[:, 1:] * np.cos(s)], axis=-1)
+    model = js.fit(js.pde(u, T, {"x": s}, js.library.pde(1, 0)), js.STLSQ(0.1))
+    np.testing.assert_allclose(js.simulate_pde(model, u[0], T, {"x": s}).states, u, atol=1e-3)
