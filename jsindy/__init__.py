@@ -1,12 +1,8 @@
 """Find governing equations in measured data by sparse regression, in JAX."""
 
 from jsindy import datasets, derivatives, library, neural, plot, rom, scores, solvers
-from jsindy.core.constraints import constrain
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.status import Status
-from jsindy.core.verdict import Verdict
-from jsindy.data.noise import noise_level
+from jsindy.core import Model, Problem, Status, Verdict, constrain
+from jsindy.data import noise_level
 from jsindy.discovery.odes import Plan, discover, plan
 from jsindy.discovery.pdes import discover_pde
 from jsindy.discovery.report import Report
@@ -34,15 +30,23 @@ from jsindy.library import Library
 from jsindy.scores.achievability import achievability
 from jsindy.simulation.pde import simulate_pde
 from jsindy.simulation.runs import Run, simulate
-from jsindy.solvers.base import Solver
-from jsindy.solvers.greedy import FROLS, SSR
-from jsindy.solvers.lasso import ElasticNet, Lasso
-from jsindy.solvers.linear import NNLS, TLS, TSVD, LeastSquares
-from jsindy.solvers.robust import Regressor, Trimmed
-from jsindy.solvers.sr3 import SR3
-from jsindy.solvers.stlsq import STLSQ
-from jsindy.solvers.subset import BestSubset
-from jsindy.solvers.tikhonov import Tikhonov
+from jsindy.solvers import (
+    FROLS,
+    NNLS,
+    SR3,
+    SSR,
+    STLSQ,
+    TLS,
+    TSVD,
+    BestSubset,
+    ElasticNet,
+    Lasso,
+    LeastSquares,
+    Regressor,
+    Solver,
+    Tikhonov,
+    Trimmed,
+)
 from jsindy.testing import check_solver
 
 # fmt: off

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jsindy.core.model import Model
-from jsindy.data.types import TableLike
+from jsindy.core import Model
+from jsindy.data import TableLike
 from jsindy.errors import require
 from jsindy.library import polynomial
 from jsindy.simulation.runs import simulate

@@ -8,8 +8,7 @@ import scipy.sparse
 from jaxtyping import ArrayLike
 
 from jsindy import scores
-from jsindy.data import in_order
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy.data import RunsLike, TableLike, TimesLike, in_order
 from jsindy.discovery.odes import discover
 from jsindy.errors import require
 from jsindy.fitting.single import fit

@@ -8,10 +8,8 @@ import numpy as np
 from jax.extend.core import Jaxpr, primitives, subjaxprs
 from jaxtyping import Array
 
-from jsindy._numerics.compilation import compiled
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
+from jsindy._numerics import compiled
+from jsindy.core import Model, Problem, System
 from jsindy.ensembles.bootstrap import ensemble
 from jsindy.ensembles.resampling import Rows
 from jsindy.fitting.single import fit

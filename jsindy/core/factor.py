@@ -9,8 +9,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics.linalg import column_norms, squared
-from jsindy._numerics.pytrees import Data
+from jsindy._numerics import Data, column_norms, squared
 from jsindy.core.problem import Problem, lay_out
 from jsindy.core.system import dense
 

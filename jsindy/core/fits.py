@@ -12,9 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics import equalities, sorting
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.tracing import namespace
+from jsindy._numerics import compiled, equalities, namespace, sorting
 from jsindy.core.status import Status, flag, usable
 from jsindy.core.system import Prior, dense
 

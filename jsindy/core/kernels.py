@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import jax
 
-from jsindy._numerics.compilation import compiled
+from jsindy._numerics import compiled
 
 T = TypeVar("T")
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from jsindy.core.system import System
 from jsindy.core.text import linear_combination
-from jsindy.library.terms import BuiltIn, Factor, Partial, Term
+from jsindy.library import Term
+from jsindy.library.terms import BuiltIn, Factor, Partial
 
 # Inside \text, LaTeX needs these escaped and MathJax prints an escape as it stands. In maths mode
 # the two agree.

@@ -11,15 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics.pytrees import replaced
-from jsindy._numerics.tracing import concrete, namespace
+from jsindy._numerics import concrete, namespace, replaced
 from jsindy.core.display import as_plain_text, for_notebooks
 from jsindy.core.fits import Fits
 from jsindy.core.kernels import kernel
 from jsindy.core.status import usable
 from jsindy.core.system import System, primed
-from jsindy.data import named_columns
-from jsindy.data.types import TableLike
+from jsindy.data import TableLike, named_columns
 from jsindy.library import Library, LibraryLike, as_library
 from jsindy.library.base import Listed
 

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics.linalg import weighted
-from jsindy._numerics.padding import fill
-from jsindy._numerics.pytrees import Data
+from jsindy._numerics import Data, fill, weighted
 from jsindy.core.system import System
 from jsindy.core.verdict import Verdict
 

@@ -5,7 +5,7 @@ import enum
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jsindy._numerics.tracing import HostArray
+from jsindy._numerics import HostArray
 
 
 class Status(enum.IntEnum):

@@ -7,10 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from jsindy.data import Record
-from jsindy.data.record import read_record
-from jsindy.data.tables import in_order
-from jsindy.data.types import RunsLike, TimesLike
+from jsindy.data import Record, RunsLike, TimesLike, in_order, read_record
 from jsindy.library import Terms
 
 Entries = tuple[tuple[int, float], ...]  # (place in the flattened coefficients, value)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray
+from jsindy._numerics import HostArray
 from jsindy.core.system import System
 
 

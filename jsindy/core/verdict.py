@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics.pytrees import Data
+from jsindy._numerics import Data
 from jsindy.core.status import Status, flag
 
 # How far the states travel in a run, in spreads: two periods of a sine wave. That lets a wrong

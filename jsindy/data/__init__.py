@@ -1,26 +1,18 @@
 """The one place where users' data come in."""
 
+from jsindy.data.containers import is_bare, unpack
+from jsindy.data.grids import Grid, check_dimensions, field_names, read_grid
+from jsindy.data.noise import find_outliers, noise_level, record_noise, resolving_lag, series_noise
 from jsindy.data.record import Record, Segment, read_record
 from jsindy.data.tables import (
+    Table,
     in_order,
     named_columns,
     read_numbers,
     read_table,
     refuse_missing,
+    stack_names,
     working_dtype,
 )
-from jsindy.data.times import Clock, read_clock
-
-__all__ = [
-    "Clock",
-    "Record",
-    "Segment",
-    "in_order",
-    "named_columns",
-    "read_clock",
-    "read_numbers",
-    "read_record",
-    "read_table",
-    "refuse_missing",
-    "working_dtype",
-]
+from jsindy.data.times import Clock, even_step, from_times, read_clock, time_order
+from jsindy.data.types import RunsLike, TableLike, TimesLike

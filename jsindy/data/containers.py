@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.core import Tracer
 
-from jsindy._numerics.tracing import HostArray, namespace
+from jsindy._numerics import HostArray, namespace
 
 _BARE = (np.ndarray, np.generic, jax.Array, Tracer, numbers.Number, type(None))
 

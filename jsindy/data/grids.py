@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray, concrete, unless_traced
+from jsindy._numerics import HostArray, concrete, unless_traced
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import read_clock, time_order
 

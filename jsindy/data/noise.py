@@ -6,8 +6,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jsindy._numerics.sorting import quantiles, sort_few
-from jsindy._numerics.tracing import HostArray, concrete, namespace
+from jsindy._numerics import HostArray, concrete, namespace, quantiles, sort_few
 from jsindy.data.record import Record, read_record
 from jsindy.data.times import even_step, from_times
 from jsindy.data.types import RunsLike, TimesLike

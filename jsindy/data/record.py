@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray, concrete, namespace, unless_traced
+from jsindy._numerics import HostArray, concrete, namespace, unless_traced
 from jsindy.data.containers import unpack
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import gaps, read_clock, time_order

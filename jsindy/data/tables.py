@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from jsindy._numerics.tracing import HostArray, concrete, unless_traced
+from jsindy._numerics import HostArray, concrete, unless_traced
 from jsindy.data.containers import Contents, is_bare, is_missing, picked, unpack
 from jsindy.errors import FitWarning
 

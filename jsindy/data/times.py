@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jsindy._numerics.tracing import HostArray, concrete
+from jsindy._numerics import HostArray, concrete
 from jsindy.data.containers import is_missing, unpack
 
 T = TypeVar("T")

@@ -6,11 +6,16 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.pytrees import Module
-from jsindy._numerics.tracing import concrete, namespace
-from jsindy.data import read_clock, read_numbers, read_table, refuse_missing
-from jsindy.data.times import time_order
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import Module, concrete, namespace
+from jsindy.data import (
+    TableLike,
+    TimesLike,
+    read_clock,
+    read_numbers,
+    read_table,
+    refuse_missing,
+    time_order,
+)
 
 Values = np.ndarray | Array  # NumPy's where they are known, and JAX's where they are traced
 

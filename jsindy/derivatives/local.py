@@ -2,7 +2,7 @@
 
 import equinox as eqx
 
-from jsindy.data.times import even_step
+from jsindy.data import even_step
 from jsindy.derivatives.base import Derivative, Values
 from jsindy.derivatives.stencils import apply_stencil
 

@@ -9,11 +9,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import in_turn
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.linalg import peaks, squared
-from jsindy._numerics.tracing import HostArray, hyperparameter, namespace
+from jsindy._numerics import (
+    HostArray,
+    compiled,
+    hyperparameter,
+    in_turn,
+    lapack,
+    namespace,
+    peaks,
+    squared,
+)
 from jsindy.derivatives.base import Derivative, Values
 
 _PIECE, _PIECES = 1000, 3  # the stretches on which the strength is chosen

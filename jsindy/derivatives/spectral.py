@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.tracing import hyperparameter, namespace, unless_traced
-from jsindy.data.times import even_step
+from jsindy._numerics import hyperparameter, namespace, unless_traced
+from jsindy.data import even_step
 from jsindy.derivatives.base import Derivative, Values
 
 

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray, namespace
-from jsindy.data.times import even_step
+from jsindy._numerics import HostArray, namespace
+from jsindy.data import even_step
 
 
 def local_polynomial(offsets: HostArray, degree: int) -> HostArray:

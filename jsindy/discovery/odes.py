@@ -11,12 +11,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from jsindy._numerics.tracing import HostArray, concrete, namespace, on_host
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.data import Record, read_record
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy._numerics import HostArray, concrete, namespace, on_host
+from jsindy.core import Model, Problem, kernel
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
 from jsindy.discovery.report import Report
 from jsindy.estimation.judgement import judge
 from jsindy.estimation.rounds import estimate

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from jsindy.core.model import Model
-from jsindy.data.types import TableLike, TimesLike
+from jsindy.core import Model
+from jsindy.data import TableLike, TimesLike
 from jsindy.discovery.report import FieldReport
 from jsindy.estimation.fields import estimate_field
 from jsindy.fitting.diagnosis import announce, check_counts, judged

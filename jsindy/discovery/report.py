@@ -4,9 +4,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy.core.system import System
-from jsindy.core.text import columns, number
-from jsindy.core.verdict import Verdict
+from jsindy.core import System, Verdict, columns, number
 from jsindy.fitting import causes
 
 

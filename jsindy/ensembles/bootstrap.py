@@ -9,13 +9,8 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.reweighting import member_footprint, share_table
-from jsindy._numerics.tracing import concrete
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.status import usable
+from jsindy._numerics import chunk_size, chunked_map, concrete, member_footprint, share_table
+from jsindy.core import Model, Problem, kernel, usable
 from jsindy.data import limits
 from jsindy.ensembles.resampling import FirstRows, Resampler, Rows, with_names
 from jsindy.fitting.diagnosis import announce

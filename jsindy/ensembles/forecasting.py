@@ -8,15 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.linalg import squared
-from jsindy._numerics.tracing import hyperparameter, unless_traced
-from jsindy.core.fits import central_interval
-from jsindy.core.model import Model
-from jsindy.core.status import Status
-from jsindy.core.system import primed
-from jsindy.data import read_numbers
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import compiled, hyperparameter, squared, unless_traced
+from jsindy.core import Model, Status, central_interval, primed
+from jsindy.data import TableLike, TimesLike, read_numbers
 from jsindy.ensembles.statistics import aggregate
 from jsindy.errors import FitWarning
 from jsindy.simulation.runs import Run, simulate

@@ -3,9 +3,8 @@
 import jax
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
+from jsindy._numerics import hyperparameter
+from jsindy.core import Model, Problem
 from jsindy.ensembles.bootstrap import ensemble
 from jsindy.ensembles.resampling import DropTerms, Rows
 from jsindy.ensembles.statistics import inclusion

@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jsindy._numerics import draws
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
+from jsindy.core import Problem, System
 
 _MANY = 1000  # from here Poisson counts total within a few percent of the rows
 

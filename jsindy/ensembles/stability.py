@@ -8,11 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from jsindy._numerics import draws
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
+from jsindy._numerics import draws, hyperparameter
+from jsindy.core import Model, Problem, kernel
 from jsindy.ensembles.bootstrap import ensemble
 from jsindy.ensembles.resampling import Resampler
 from jsindy.ensembles.statistics import inclusion

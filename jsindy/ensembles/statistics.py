@@ -5,9 +5,8 @@ from typing import Literal
 from jax.scipy.special import ndtri
 from jaxtyping import Array, ArrayLike, Float
 
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.fits import central_interval, centre_of, counted, deviations, shares
-from jsindy.core.model import Model
+from jsindy._numerics import hyperparameter
+from jsindy.core import Model, central_interval, centre_of, counted, deviations, shares
 
 
 def inclusion(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... eq terms"]:

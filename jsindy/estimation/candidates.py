@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jsindy._numerics.linalg import column_norms, squared, triangular_factor
-from jsindy.core.problem import Problem
+from jsindy._numerics import column_norms, squared, triangular_factor
+from jsindy.core import Problem
 from jsindy.solvers.greedy import forward_order
 from jsindy.solvers.solve import reduce_rows
 

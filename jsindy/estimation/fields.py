@@ -12,14 +12,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jsindy._numerics.compilation import repeat
-from jsindy._numerics.linalg import squared
-from jsindy.core.factor import Reduced
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Pricing, Problem
-from jsindy.core.system import System
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import repeat, squared
+from jsindy.core import Model, Pricing, Problem, Reduced, System, Verdict, kernel
 from jsindy.estimation import pricing
 from jsindy.estimation.trials.fields import try_field
 from jsindy.estimation.trials.rivals import rivals

@@ -3,14 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jsindy._numerics import lapack
-from jsindy._numerics.linalg import squared
-from jsindy._numerics.padding import cut
-from jsindy._numerics.tall_qr import factor
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import cut, factor, lapack, squared
+from jsindy.core import Model, Problem, Verdict, kernel
 from jsindy.data import Record, working_dtype
 from jsindy.estimation.rounds import Estimate, estimate
 from jsindy.estimation.trials.course import spread_of

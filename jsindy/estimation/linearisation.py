@@ -12,9 +12,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Inexact
 
-from jsindy._numerics import lapack
-from jsindy._numerics.linalg import adjoint
-from jsindy.core.system import System
+from jsindy._numerics import adjoint, lapack
+from jsindy.core import System
 from jsindy.forms.observations import Observations
 from jsindy.forms.operators import Windows
 

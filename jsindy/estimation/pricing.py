@@ -7,14 +7,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jsindy._numerics import lapack
-from jsindy._numerics.linalg import column_norms, rank_tolerance, squared
-from jsindy._numerics.tall_qr import factor
-from jsindy._numerics.tracing import HostArray
-from jsindy.core.factor import Reduced, reduce
-from jsindy.core.kernels import kernel
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
+from jsindy._numerics import HostArray, column_norms, factor, lapack, rank_tolerance, squared
+from jsindy.core import Problem, Reduced, System, kernel, reduce
 from jsindy.estimation.trials.recurrence import model_error
 from jsindy.forms.observations import Observations
 from jsindy.solvers import refit

@@ -13,14 +13,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jsindy._numerics.batching import in_turn
-from jsindy._numerics.compilation import repeat, unless_differentiated
-from jsindy._numerics.linalg import squared
-from jsindy._numerics.tall_qr import factor
-from jsindy.core.factor import Reduced, reduce
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Pricing, Problem
+from jsindy._numerics import factor, in_turn, repeat, squared, unless_differentiated
+from jsindy.core import Model, Pricing, Problem, Reduced, kernel, reduce
 from jsindy.estimation import pricing, variances
 from jsindy.estimation.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.estimation.trials.recurrence import share

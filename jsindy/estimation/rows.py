@@ -8,9 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
-from jsindy._numerics import draws
-from jsindy._numerics.linalg import column_norms, squared
-from jsindy.core.problem import Problem
+from jsindy._numerics import column_norms, draws, squared
+from jsindy.core import Problem
 from jsindy.estimation import linearisation
 from jsindy.estimation.candidates import candidates
 from jsindy.estimation.variances import PROBES, Variances

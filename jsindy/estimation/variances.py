@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jsindy._numerics.linalg import squared
+from jsindy._numerics import squared
 from jsindy.forms.observations import Observations
 
 PROBES = 3

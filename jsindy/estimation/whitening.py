@@ -3,9 +3,8 @@
 import jax.numpy as jnp
 from jax import lax
 
-from jsindy._numerics.padding import cut
-from jsindy.core.kernels import kernel
-from jsindy.core.problem import BY_ROW, Problem
+from jsindy._numerics import cut
+from jsindy.core import BY_ROW, Problem, kernel
 from jsindy.estimation.fields import estimate_field
 from jsindy.estimation.judgement import judge
 from jsindy.estimation.pricing import priced

@@ -5,11 +5,8 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from jsindy._numerics.tracing import HostArray
-from jsindy.core.status import Status
-from jsindy.core.system import System
-from jsindy.core.text import linear_combination, number
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import HostArray
+from jsindy.core import Status, System, Verdict, linear_combination, number
 from jsindy.errors import FLOAT64_HINT
 
 _COARSE = 0.4  # of the spread between samples: a sine wave with sixteen samples a period

@@ -6,14 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.linalg import rank_tolerance
-from jsindy._numerics.tracing import concrete, unless_traced
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.status import Status, usable
-from jsindy.core.text import linear_combination
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import compiled, concrete, rank_tolerance, unless_traced
+from jsindy.core import Model, Problem, Status, Verdict, linear_combination, usable
 from jsindy.errors import FLOAT64_HINT, FitError, FitWarning
 from jsindy.fitting import causes
 from jsindy.solvers import Solver

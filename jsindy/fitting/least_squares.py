@@ -9,17 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact, Int
 
-from jsindy._numerics.pytrees import Data
-from jsindy._numerics.tracing import unless_traced
-from jsindy.core.factor import Reduced
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.status import Status
-from jsindy.core.system import System
-from jsindy.data import read_numbers, read_table, refuse_missing
-from jsindy.data.containers import is_bare
-from jsindy.data.types import TableLike
+from jsindy._numerics import Data, unless_traced
+from jsindy.core import Model, Problem, Reduced, Status, System, kernel
+from jsindy.data import TableLike, is_bare, read_numbers, read_table, refuse_missing
 from jsindy.errors import FitError
 from jsindy.fitting.diagnosis import announce, ill_conditioned
 from jsindy.fitting.single import padded, prepare

@@ -8,15 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
-from jsindy._numerics.linalg import triangular_factor
-from jsindy._numerics.tracing import HostArray, concrete
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.status import Status, flag
-from jsindy.core.system import dense
-from jsindy.data import Record
-from jsindy.data.noise import record_noise, resolving_lag
-from jsindy.data.types import RunsLike, TimesLike
+from jsindy._numerics import HostArray, concrete, triangular_factor
+from jsindy.core import Model, Status, dense, flag, kernel
+from jsindy.data import Record, RunsLike, TimesLike, record_noise, resolving_lag
 from jsindy.derivatives import Smoothing
 from jsindy.errors import FitError, FitWarning
 from jsindy.simulation.integration import Settings, advance, settings_for

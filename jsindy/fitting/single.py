@@ -6,19 +6,15 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jsindy._numerics.padding import padded_length
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import padded_length
+from jsindy.core import Model, Problem, Verdict, kernel
 from jsindy.estimation.trials.rows import try_rows
 from jsindy.estimation.whitening import whiten
 from jsindy.fitting.diagnosis import announce, check_counts
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.strong import SampledField
 from jsindy.forms.strong import Sampled
-from jsindy.solvers import BestSubset, Solver
-from jsindy.solvers.base import RowSolver
+from jsindy.solvers import BestSubset, RowSolver, Solver
 from jsindy.solvers.solve import assemble, solve_rows
 from jsindy.solvers.thresholding import Thresholding
 

@@ -9,17 +9,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array
 
-from jsindy._numerics.batching import chunked_map, spread_over
-from jsindy._numerics.tall_qr import factor
-from jsindy._numerics.tracing import HostArray
-from jsindy.core.kernels import kernel
-from jsindy.core.problem import Problem, Streamed
-from jsindy.core.system import System
-from jsindy.data import limits, read_table
-from jsindy.data.record import read_record
-from jsindy.data.tables import stack_names
-from jsindy.derivatives import FiniteDifference, SavitzkyGolay
-from jsindy.derivatives.base import Derivative
+from jsindy._numerics import HostArray, chunked_map, factor, spread_over
+from jsindy.core import Problem, Streamed, System, kernel
+from jsindy.data import limits, read_record, read_table, stack_names
+from jsindy.derivatives import Derivative, FiniteDifference, SavitzkyGolay
 from jsindy.fitting import progress
 from jsindy.forms.strong import ode_problem
 from jsindy.library import LibraryLike, as_library, polynomial

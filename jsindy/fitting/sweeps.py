@@ -11,14 +11,17 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.linalg import column_norms, rank_tolerance
-from jsindy._numerics.reweighting import member_factor, share_table
-from jsindy._numerics.tracing import namespace
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.data.types import TableLike
+from jsindy._numerics import (
+    chunk_size,
+    chunked_map,
+    column_norms,
+    member_factor,
+    namespace,
+    rank_tolerance,
+    share_table,
+)
+from jsindy.core import Model, Problem, kernel
+from jsindy.data import TableLike
 from jsindy.fitting.diagnosis import announce
 from jsindy.fitting.single import padded, prepare
 from jsindy.solvers import Solver

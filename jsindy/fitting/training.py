@@ -11,12 +11,8 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
 
 from jsindy import solvers
-from jsindy._numerics import lapack
-from jsindy._numerics.linalg import column_norms, squared, weighted
-from jsindy._numerics.tracing import concrete, hyperparameter
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
+from jsindy._numerics import column_norms, concrete, hyperparameter, lapack, squared, weighted
+from jsindy.core import Model, Problem, kernel
 from jsindy.fitting.diagnosis import announce
 from jsindy.solvers.solve import assemble, reduce_rows
 

@@ -7,9 +7,8 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Bool
 
-from jsindy._numerics.pytrees import replaced
-from jsindy._numerics.tracing import HostArray, concrete, namespace
-from jsindy.core.problem import BY_ROW, Problem
+from jsindy._numerics import HostArray, concrete, namespace, replaced
+from jsindy.core import BY_ROW, Problem
 
 
 class _Made(NamedTuple):

@@ -8,12 +8,9 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy._numerics.pytrees import Data
-from jsindy._numerics.tracing import HostArray, concrete, namespace
-from jsindy.core.system import System
-from jsindy.data import Record
-from jsindy.data.noise import find_outliers, record_noise, resolving_lag
-from jsindy.data.times import from_times
+from jsindy._numerics import Data, HostArray, concrete, namespace
+from jsindy.core import System
+from jsindy.data import Record, find_outliers, from_times, record_noise, resolving_lag
 from jsindy.forms.operators import Smoother, Windows
 from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights

@@ -8,8 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jsindy._numerics.linalg import peaks
-from jsindy._numerics.pytrees import Data
+from jsindy._numerics import Data, peaks
 from jsindy.forms.splines import Bands
 
 

@@ -1,6 +1,6 @@
 """A record's samples and operators on a rounded length, so that similar records share code."""
 
-from jsindy._numerics.padding import fill, padded_length
+from jsindy._numerics import fill, padded_length
 from jsindy.forms.observations import Observations, path_knots
 from jsindy.forms.operators import Smoother, Windows
 

@@ -8,13 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.linalg import peaks
-from jsindy._numerics.padding import cut, fill, padded_length
-from jsindy._numerics.tracing import HostArray, namespace, unless_traced
-from jsindy.core.problem import Problem
-from jsindy.core.system import System, primed
-from jsindy.core.text import linear_combination
+from jsindy._numerics import (
+    HostArray,
+    compiled,
+    cut,
+    fill,
+    namespace,
+    padded_length,
+    peaks,
+    unless_traced,
+)
+from jsindy.core import Problem, System, linear_combination, primed
 from jsindy.data import Record, limits
 from jsindy.errors import FitError
 from jsindy.library import LibraryLike, Terms, as_library, polynomial

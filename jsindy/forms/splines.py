@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsindy.data.times import even_step
+from jsindy.data import even_step
 from jsindy.derivatives.stencils import local_polynomial
 
 _TEMPLATE_CELLS = 40

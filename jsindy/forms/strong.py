@@ -8,12 +8,9 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jsindy._numerics.tracing import HostArray, namespace
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
-from jsindy.data import Record, read_record
-from jsindy.data.record import Segment
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy._numerics import HostArray, namespace
+from jsindy.core import Problem, System
+from jsindy.data import Record, RunsLike, Segment, TableLike, TimesLike, read_record
 from jsindy.derivatives import FiniteDifference, as_derivative
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import finest_cell

@@ -6,13 +6,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jsindy._numerics.linalg import peaks
-from jsindy._numerics.padding import cut
-from jsindy.core.kernels import kernel
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
-from jsindy.data import Record, read_record
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy._numerics import cut, peaks
+from jsindy.core import Problem, System, kernel
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows

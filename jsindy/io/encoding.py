@@ -9,11 +9,10 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, PyTree
 
-from jsindy.core.model import Model
-from jsindy.core.system import Prior, System
-from jsindy.core.verdict import Verdict
+from jsindy.core import Model, Prior, System, Verdict
 from jsindy.discovery.report import FieldReport, Report
-from jsindy.library.terms import BuiltIn, Custom, Partial, Term, Terms
+from jsindy.library import Term, Terms
+from jsindy.library.terms import BuiltIn, Custom, Partial
 from jsindy.neural import Field, History, Surrogate
 from jsindy.neural.network import Network
 from jsindy.rom import Basis, ReducedModel

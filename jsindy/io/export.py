@@ -5,12 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jsindy.core.latex import aligned
-from jsindy.core.model import Model
-from jsindy.core.system import primed
-from jsindy.core.text import equation_lines
-from jsindy.data import in_order
-from jsindy.data.types import TableLike
+from jsindy.core import Model, aligned, equation_lines, primed
+from jsindy.data import TableLike, in_order
 from jsindy.errors import require
 from jsindy.library import Terms
 from jsindy.library.terms import BuiltIn, Factor

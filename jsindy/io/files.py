@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jsindy.core.model import Model
+from jsindy.core import Model
 from jsindy.io.encoding import FORMAT, decoder, encode
 from jsindy.neural import Field
 from jsindy.rom import Basis, ReducedModel

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import jax
 from jaxtyping import Array, ArrayLike, Inexact
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.tracing import namespace
-from jsindy.data import in_order, limits, read_numbers, working_dtype
-from jsindy.data.types import TableLike
+from jsindy._numerics import compiled, namespace
+from jsindy.data import TableLike, in_order, limits, read_numbers, working_dtype
 from jsindy.library.terms import Custom, Factor, Sample, Term, Terms
 
 Variables = tuple[str, ...]

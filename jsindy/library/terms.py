@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Inexact
 
-from jsindy._numerics.tracing import HostArray, namespace, users_function
+from jsindy._numerics import HostArray, namespace, users_function
 
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 

@@ -11,10 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jsindy._numerics.compilation import compiled
-from jsindy.core.model import Model
-from jsindy.core.verdict import Verdict
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import compiled
+from jsindy.core import Model, Verdict
+from jsindy.data import TableLike, TimesLike
 from jsindy.estimation.pricing import degrees
 from jsindy.estimation.trials.rivals import rivals
 from jsindy.fitting import progress

@@ -12,10 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.tracing import namespace
-from jsindy.core.system import System
-from jsindy.data.types import TableLike
+from jsindy._numerics import compiled, namespace
+from jsindy.core import System
+from jsindy.data import TableLike
 from jsindy.library.terms import Partial
 
 

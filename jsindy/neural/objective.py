@@ -11,11 +11,8 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, PyTree
 
-from jsindy._numerics import lapack
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.linalg import column_norms, masked_lstsq
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
+from jsindy._numerics import column_norms, compiled, lapack, masked_lstsq
+from jsindy.core import Problem, System
 from jsindy.neural.network import Field
 
 _SPARSITY = 1e-3

@@ -6,11 +6,17 @@ import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jsindy.core.system import System, primed
-from jsindy.data import limits, read_clock, read_table
-from jsindy.data.grids import field_names
-from jsindy.data.tables import Table, stack_names
-from jsindy.data.types import TableLike, TimesLike
+from jsindy.core import System, primed
+from jsindy.data import (
+    Table,
+    TableLike,
+    TimesLike,
+    field_names,
+    limits,
+    read_clock,
+    read_table,
+    stack_names,
+)
 from jsindy.library import LibraryLike, as_library, pde, polynomial
 from jsindy.library.partials import bind_fields
 from jsindy.library.terms import Partial

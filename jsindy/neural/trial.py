@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jsindy._numerics.compilation import compiled
-from jsindy.core.verdict import HORIZON, QUIET, Verdict
+from jsindy._numerics import compiled
+from jsindy.core import HORIZON, QUIET, Verdict
 from jsindy.estimation.trials.recurrence import nearest_rows
 from jsindy.neural.network import Field
 from jsindy.neural.objective import Task

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jsindy.core.model import Model
+from jsindy.core import Model
 from jsindy.ensembles import statistics
 from jsindy.ensembles.stability import Stability
 from jsindy.fitting.sweeps import Selection

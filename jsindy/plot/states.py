@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
-from jsindy.core.model import Model
-from jsindy.data import read_table
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy.core import Model
+from jsindy.data import RunsLike, TableLike, TimesLike, read_table
 from jsindy.ensembles.forecasting import Forecast
 from jsindy.ensembles.statistics import aggregate
 from jsindy.estimation.judgement import try_model

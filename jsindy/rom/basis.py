@@ -8,14 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy._numerics.compilation import compiled
-from jsindy._numerics.pytrees import Module
-from jsindy._numerics.tall_qr import factor
-from jsindy._numerics.tracing import concrete, namespace
-from jsindy.data import in_order, read_numbers, read_table
-from jsindy.data.containers import unpack
-from jsindy.data.tables import stack_names
-from jsindy.data.types import RunsLike, TableLike
+from jsindy._numerics import Module, compiled, concrete, factor, namespace
+from jsindy.data import RunsLike, TableLike, in_order, read_numbers, read_table, stack_names, unpack
 
 
 class Basis(Module):

@@ -8,11 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jsindy._numerics.tracing import namespace, unless_traced
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
-from jsindy.data import Record, read_record
-from jsindy.data.types import RunsLike, TableLike, TimesLike
+from jsindy._numerics import namespace, unless_traced
+from jsindy.core import Model, Problem
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
 from jsindy.errors import FitError
 from jsindy.fitting import single
 from jsindy.fitting.sweeps import sweep

@@ -1,6 +1,6 @@
 """The default time derivatives of POD coordinates."""
 
-from jsindy._numerics.tracing import HostArray, namespace
+from jsindy._numerics import HostArray, namespace
 from jsindy.data import Record
 from jsindy.derivatives import FiniteDifference
 

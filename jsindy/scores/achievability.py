@@ -7,22 +7,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.system import System
-from jsindy.data import read_record
-from jsindy.data.tables import read_table
-from jsindy.data.times import even_step, read_clock
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import chunk_size, chunked_map, hyperparameter
+from jsindy.core import Model, System, kernel
+from jsindy.data import TableLike, TimesLike, even_step, read_clock, read_record, read_table
 from jsindy.ensembles.stability import inclusion_path
 from jsindy.forms.rows import describe_system
 from jsindy.forms.strong import ode_problem
-from jsindy.library.base import LibraryLike
+from jsindy.library import LibraryLike
 from jsindy.scores.truth import same_terms, true_table
-from jsindy.solvers.base import Solver
-from jsindy.solvers.stlsq import STLSQ
+from jsindy.solvers import STLSQ, Solver
 
 
 class Achievability(eqx.Module):

@@ -3,12 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jsindy._numerics.linalg import or_infinite
-from jsindy._numerics.reweighting import member_factor, share_table
-from jsindy._numerics.tall_qr import factor
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem
+from jsindy._numerics import factor, member_factor, or_infinite, share_table
+from jsindy.core import Model, Problem, kernel
 from jsindy.ensembles.bootstrap import over_members
 from jsindy.ensembles.resampling import Resampler, Rows, with_names
 from jsindy.solvers.solve import relative_misfit

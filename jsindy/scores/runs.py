@@ -5,12 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jsindy._numerics.linalg import or_infinite, squared
-from jsindy._numerics.tracing import namespace
-from jsindy.core.model import Model
-from jsindy.data import Record
-from jsindy.data.types import RunsLike, TimesLike
-from jsindy.derivatives.regularised import Smoothing
+from jsindy._numerics import namespace, or_infinite, squared
+from jsindy.core import Model
+from jsindy.data import Record, RunsLike, TimesLike
+from jsindy.derivatives import Smoothing
 from jsindy.simulation.runs import simulate
 
 

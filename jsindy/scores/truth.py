@@ -4,13 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
-from jsindy._numerics.linalg import or_infinite
-from jsindy._numerics.tracing import namespace
-from jsindy.core.model import Model
-from jsindy.core.system import System
-from jsindy.data.containers import unpack
-from jsindy.data.tables import named_columns
-from jsindy.data.types import TableLike
+from jsindy._numerics import namespace, or_infinite
+from jsindy.core import Model, System
+from jsindy.data import TableLike, named_columns, unpack
 
 
 def true_table(system: System, truth: Model | TableLike) -> Inexact[Array, "equations columns"]:

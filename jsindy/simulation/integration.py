@@ -13,9 +13,8 @@ from jax import lax
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 
-from jsindy._numerics.tracing import concrete, hyperparameter
-from jsindy.core.model import Model
-from jsindy.core.status import Status
+from jsindy._numerics import concrete, hyperparameter
+from jsindy.core import Model, Status
 from jsindy.library import Term, Terms
 
 if TYPE_CHECKING:

@@ -9,14 +9,19 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.data import in_order, limits, read_clock, read_numbers
-from jsindy.data.grids import check_dimensions, read_grid
-from jsindy.data.times import even_step
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import chunk_size, chunked_map, hyperparameter
+from jsindy.core import Model, kernel
+from jsindy.data import (
+    TableLike,
+    TimesLike,
+    check_dimensions,
+    even_step,
+    in_order,
+    limits,
+    read_clock,
+    read_grid,
+    read_numbers,
+)
 from jsindy.library.terms import Partial
 from jsindy.simulation.integration import run_status
 from jsindy.simulation.runs import Run, announce_run

@@ -13,15 +13,19 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.padding import cut, fill, padded_length
-from jsindy._numerics.tracing import concrete, namespace, unless_traced, users_function
-from jsindy.core.kernels import kernel
-from jsindy.core.model import Model
-from jsindy.core.status import Status
-from jsindy.core.system import primed
-from jsindy.data import limits, named_columns, read_clock, refuse_missing
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import (
+    chunk_size,
+    chunked_map,
+    concrete,
+    cut,
+    fill,
+    namespace,
+    padded_length,
+    unless_traced,
+    users_function,
+)
+from jsindy.core import Model, Status, kernel, primed
+from jsindy.data import TableLike, TimesLike, limits, named_columns, read_clock, refuse_missing
 from jsindy.errors import FLOAT64_HINT, FitWarning
 from jsindy.simulation.integration import BOUND, Inputs, Settings, advance, settings_for
 

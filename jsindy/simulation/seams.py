@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jsindy._numerics.tracing import unless_traced
-from jsindy.data.grids import Grid
+from jsindy._numerics import unless_traced
+from jsindy.data import Grid
 
 _ORDERS = 4  # of differences: beyond these, a resolved peak on the seam would stand out too
 _STANDS_OUT = 4.0  # times the roughest place elsewhere, which neither noise nor a wave reaches

@@ -1,6 +1,6 @@
 """Solvers: a reduced problem in, coefficients and a status out."""
 
-from jsindy.core.factor import Reduced
+from jsindy.core import Reduced
 from jsindy.solvers.base import RowSolver, Solution, Solver
 from jsindy.solvers.greedy import FROLS, SSR
 from jsindy.solvers.lasso import ElasticNet, Lasso

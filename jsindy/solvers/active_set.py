@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from jsindy._numerics.linalg import Fit, rank_tolerance
+from jsindy._numerics import Fit, rank_tolerance
 
 
 class ActiveSet(NamedTuple):

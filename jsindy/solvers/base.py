@@ -8,9 +8,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jsindy._numerics.pytrees import Data, Module
-from jsindy.core.factor import Reduced
-from jsindy.core.problem import Problem
+from jsindy._numerics import Data, Module
+from jsindy.core import Problem, Reduced
 
 # A hyperparameter that may differ by equation or term: a number, an array or nested lists.
 Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]

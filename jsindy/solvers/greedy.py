@@ -9,15 +9,16 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jsindy._numerics.linalg import (
+from jsindy._numerics import (
     adjoint,
+    hyperparameter,
     masked_lstsq,
     rank_tolerance,
     squared,
     triangular_factor,
+    unless_zero,
 )
-from jsindy._numerics.tracing import hyperparameter, unless_zero
-from jsindy.core.factor import Reduced
+from jsindy.core import Reduced
 from jsindy.solvers.base import Numbers, Solution, Solver
 from jsindy.solvers.refit import finish
 from jsindy.solvers.subset import prices

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
+from jsindy._numerics import hyperparameter
+from jsindy.core import Reduced
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit, unbiased
 

@@ -8,12 +8,16 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import batch_max
-from jsindy._numerics.linalg import adjoint, column_norms, masked_lstsq, rank_tolerance
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
-from jsindy.core.status import Status, flag
+from jsindy._numerics import (
+    adjoint,
+    batch_max,
+    column_norms,
+    hyperparameter,
+    lapack,
+    masked_lstsq,
+    rank_tolerance,
+)
+from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import WORST_ROUNDING, refit
 

@@ -4,12 +4,17 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
+from jsindy._numerics import (
+    Fit,
+    chunk_size,
+    chunked_map,
+    column_norms,
+    lapack,
+    masked_lstsq,
+    rank_tolerance,
+)
 from jsindy._numerics import equalities as linear
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.linalg import Fit, column_norms, masked_lstsq, rank_tolerance
-from jsindy.core.factor import Reduced
-from jsindy.core.status import Status, flag
+from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.active_set import active_set
 from jsindy.solvers.base import Solution
 

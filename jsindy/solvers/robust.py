@@ -10,12 +10,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jsindy._numerics.draws import smallest
-from jsindy._numerics.linalg import column_norms, squared, weighted
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
-from jsindy.core.problem import Problem
-from jsindy.core.status import Status, flag
+from jsindy._numerics import column_norms, hyperparameter, smallest, squared, weighted
+from jsindy.core import Problem, Reduced, Status, flag
 from jsindy.solvers.base import RowSolver, Solution, Solver
 
 if TYPE_CHECKING:

@@ -5,13 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jsindy._numerics.linalg import column_norms, squared, weighted
-from jsindy._numerics.reweighting import Shared, member_factor
-from jsindy._numerics.tall_qr import factor
-from jsindy.core.factor import Reduced, reduce
-from jsindy.core.model import Model
-from jsindy.core.problem import Problem, lay_out
-from jsindy.core.status import Status, flag, usable
+from jsindy._numerics import Shared, column_norms, factor, member_factor, squared, weighted
+from jsindy.core import Model, Problem, Reduced, Status, flag, lay_out, reduce, usable
 from jsindy.solvers import RowSolver, Solution, Solver, refit
 
 

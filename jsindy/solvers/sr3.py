@@ -9,12 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import batch_max
-from jsindy._numerics.linalg import adjoint, squared
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
-from jsindy.core.status import Status, flag
+from jsindy._numerics import adjoint, batch_max, hyperparameter, lapack, squared
+from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.base import Numbers, Solution
 from jsindy.solvers.refit import rank_status, refit, unbiased
 from jsindy.solvers.thresholding import Thresholding

@@ -6,10 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jsindy._numerics.compilation import unless_differentiated
-from jsindy._numerics.tracing import hyperparameter, unless_zero
-from jsindy.core.factor import Reduced
-from jsindy.core.status import Status, flag
+from jsindy._numerics import hyperparameter, unless_differentiated, unless_zero
+from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.base import Numbers, Solution
 from jsindy.solvers.refit import direct, finish, rank_status, refit
 from jsindy.solvers.thresholding import Thresholding

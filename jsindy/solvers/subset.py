@@ -9,12 +9,17 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import chunk_size, chunked_map
-from jsindy._numerics.linalg import adjoint, rank_tolerance, squared, triangular_factor
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
-from jsindy.core.status import Status, flag
+from jsindy._numerics import (
+    adjoint,
+    chunk_size,
+    chunked_map,
+    hyperparameter,
+    lapack,
+    rank_tolerance,
+    squared,
+    triangular_factor,
+)
+from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import refit
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import equinox as eqx
 from jaxtyping import Array
 
-from jsindy.core.factor import Reduced
+from jsindy.core import Reduced
 from jsindy.solvers.base import Solution, Solver
 
 

@@ -13,12 +13,15 @@ from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, PyTree
 
-from jsindy._numerics import lapack
-from jsindy._numerics.batching import batch_max
-from jsindy._numerics.compilation import unless_differentiated
-from jsindy._numerics.linalg import adjoint, squared
-from jsindy._numerics.tracing import hyperparameter
-from jsindy.core.factor import Reduced
+from jsindy._numerics import (
+    adjoint,
+    batch_max,
+    hyperparameter,
+    lapack,
+    squared,
+    unless_differentiated,
+)
+from jsindy.core import Reduced
 from jsindy.solvers.base import Numbers, Solution, Solver
 from jsindy.solvers.linear import LeastSquares
 

@@ -7,9 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy._numerics.batching import batch_max
-from jsindy._numerics.linalg import column_norms, squared
-from jsindy.core.verdict import LEAST_SAMPLES, QUIET, restarts
+from jsindy._numerics import batch_max, column_norms, squared
+from jsindy.core import LEAST_SAMPLES, QUIET, restarts
 from jsindy.estimation.trials.rosenbrock import Flow, step
 from jsindy.forms.observations import Observations
 

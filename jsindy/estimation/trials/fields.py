@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
-from jsindy._numerics.linalg import peaks, squared
-from jsindy.core.verdict import Verdict, restarts
+from jsindy._numerics import peaks, squared
+from jsindy.core import Verdict, restarts
 
 _SWAMPED = 0.5  # of the spread: a model that makes more of the noise than this predicts nothing
 

@@ -4,8 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Inexact
 
-from jsindy._numerics.batching import chunk_size
-from jsindy._numerics.linalg import peaks, squared
+from jsindy._numerics import chunk_size, peaks, squared
 
 _QUERIES, _CANDIDATES = 512, 2**12
 

@@ -9,9 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact, Int
 
 from jsindy._numerics import lapack
-from jsindy.core.factor import Reduced
-from jsindy.core.model import Model
-from jsindy.core.problem import lay_out
+from jsindy.core import Model, Reduced, lay_out
 from jsindy.solvers.subset import moves, net, prices
 
 _RIVALS, _CHANGES = 3, 16

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Inexact
 
-from jsindy.core.system import System
+from jsindy.core import System
 
 _FEW_STATES = 6  # Up to here elimination is written out, and runs as one fused loop.
 

@@ -4,9 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact
 
-from jsindy._numerics.linalg import column_norms, squared
-from jsindy.core.problem import Problem
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import column_norms, squared
+from jsindy.core import Problem, Verdict
 from jsindy.estimation.trials.recurrence import model_error, share
 
 _COORDINATES = 8  # In more dimensions than this, the nearest row is not near.

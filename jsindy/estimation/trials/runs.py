@@ -11,9 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jsindy._numerics.linalg import squared
-from jsindy.core.system import System
-from jsindy.core.verdict import Verdict
+from jsindy._numerics import squared
+from jsindy.core import System, Verdict
 from jsindy.estimation.trials.course import Course, cut_into_runs, follow, spread_of
 from jsindy.estimation.trials.rosenbrock import Flow, inverse
 from jsindy.forms.observations import Observations

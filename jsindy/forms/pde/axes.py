@@ -8,9 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jsindy._numerics.tracing import HostArray, namespace
-from jsindy.data.noise import series_noise
-from jsindy.data.times import even_step
+from jsindy._numerics import HostArray, namespace
+from jsindy.data import even_step, series_noise
 from jsindy.forms.splines import spline_count, spline_values, weak_weights
 
 _LINES, _NOISE_SAMPLES = 96, 8000

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
-from jsindy._numerics.batching import chunked_map
-from jsindy.core.system import System
+from jsindy._numerics import chunked_map
+from jsindy.core import System
 from jsindy.forms.pde.axes import Axis
 from jsindy.library import Term, Terms
 from jsindy.library.terms import Partial

@@ -7,12 +7,9 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
-from jsindy._numerics.tracing import HostArray, namespace
-from jsindy.core.problem import Problem
-from jsindy.data import limits
-from jsindy.data.grids import Grid, read_grid
-from jsindy.data.times import even_step
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import HostArray, namespace
+from jsindy.core import Problem
+from jsindy.data import Grid, TableLike, TimesLike, even_step, limits, read_grid
 from jsindy.derivatives import Derivative, FiniteDifference, Spectral, as_derivative
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.weak import WeakFieldProblem, grid_system, points_needed, weak_field_problem

@@ -8,19 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact
 
-from jsindy._numerics.linalg import peaks
-from jsindy._numerics.tracing import HostArray, concrete, namespace
-from jsindy.core.kernels import kernel
-from jsindy.core.problem import Problem
-from jsindy.core.system import System
-from jsindy.data.grids import Grid, read_grid
-from jsindy.data.types import TableLike, TimesLike
+from jsindy._numerics import HostArray, concrete, namespace, peaks
+from jsindy.core import Problem, System, kernel
+from jsindy.data import Grid, TableLike, TimesLike, read_grid
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.axes import Axis, cell_for, field_noise, make_axis, spectrum
 from jsindy.forms.pde.integrals import integrate
 from jsindy.library import LibraryLike
+from jsindy.library import pde as pde_library
 from jsindy.library.partials import bind_fields
-from jsindy.library.partials import pde as pde_library
 from jsindy.library.terms import Partial
 
 _NOISE_FLOOR = 1e-3  # of each field's spread
