@@ -88,7 +88,7 @@ def discover(
     optimiser: "optax.GradientTransformation | None" = None,
     steps: int = 800,
     show_progress: bool = True,
-) -> Model:
+) -> Model[Surrogate]:
     """Find a PDE or an ODE from samples at scattered points, with no threshold.
 
     A network û is trained on the data misfit and the equation's residual, with a sparsity penalty:
