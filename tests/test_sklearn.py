@@ -110,6 +110,7 @@ DIFFERENCES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::jsindy.FitWarning")  # the checks' data have no dynamics
 @parametrize_with_checks(
     [Timed(threshold=1e-3, degree=1)],
@@ -130,6 +131,7 @@ def test_columns_go_by_name_and_a_refit_forgets_them():
     assert estimator.n_features_in_ == 2
 
 
+@pytest.mark.slow
 def test_the_estimator_works_in_a_grid_search():
     search = GridSearchCV(SINDy(), {"threshold": [0.5, 5], "degree": [1, 2]}, cv=3)
     with pytest.warns(js.FitWarning):

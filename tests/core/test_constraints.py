@@ -27,6 +27,7 @@ def assert_obeys(model, tolerance):
     np.testing.assert_allclose(c("y", "x z") + 2 * c("z", "x y"), 1, atol=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "solver",
     [
@@ -84,6 +85,7 @@ def test_an_equality_keeps_a_term_that_is_below_the_threshold():
     np.testing.assert_allclose(model.coefficient("x", "z"), 0.05)
 
 
+@pytest.mark.slow
 def test_a_conserved_sum():
     t = np.linspace(0, 20, 500)
     field = lambda _, s: [-1.5 * s[0] * s[1], 1.5 * s[0] * s[1] - 0.5 * s[1], 0.5 * s[1]]  # noqa: E731
@@ -96,6 +98,7 @@ def test_a_conserved_sum():
     np.testing.assert_allclose(model.coefficients.sum(axis=0), 0, atol=1e-14)
 
 
+@pytest.mark.slow
 def test_a_fixed_value_under_whitening():
     model = js.fit(js.constrain(js.weak(noisy(CLEAN, 0.1), T), fix={"x1": {"x0": 28}}))
     assert_recovers(model, LORENZ, 0.01)

@@ -42,7 +42,9 @@ WORK = {
 }
 
 
-@pytest.mark.parametrize("work", WORK)
+@pytest.mark.parametrize(
+    "work", [pytest.param(work, marks=[pytest.mark.slow] * (work != "forecast")) for work in WORK]
+)
 def test_new_names_compile_nothing(work, compilations):
     first = WORK[work](["a", "b"])
     compilations.clear()

@@ -23,12 +23,14 @@ def find(request, float32):
     return ROUTES[request.param]
 
 
+@pytest.mark.slow
 def test_any_units(find):
     model = find(X * [1e6, 1, 1e-6], T * 1e3)
     assert (np.asarray(model.support) == (LORENZ != 0)).all()
     np.testing.assert_allclose(model.coefficient("x2", "x0 x1"), 1e-15, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_large_offsets(find):
     t = np.arange(2000) * 0.005
     assert_recovers(find(293.15 + 5 * np.exp(-t / 2), t), np.array([[146.575, -0.5]]), 1e-3)
@@ -36,6 +38,7 @@ def test_large_offsets(find):
     assert_recovers(find(OSC + 300, OSC_T), truth, 1e-3)
 
 
+@pytest.mark.slow
 def test_equations_of_very_different_size(find):
     t = np.arange(2000) * 1e-4
     x = integrate(lambda _, s: [s[1], -1e5 * s[0] - 40 * s[1]], [1, 0], t)
@@ -90,22 +93,26 @@ def test_states_in_any_form(form, find):
     assert_recovers(find(form(OSC), OSC_T), OSCILLATOR, 1e-3)
 
 
+@pytest.mark.slow
 def test_counts(find):
     t = np.arange(300) * 0.01
     assert_recovers(find(np.round(250 * np.exp(-t)).astype(np.uint8), t), np.array([[0, -1]]), 0.02)
 
 
+@pytest.mark.slow
 def test_frames_keep_their_names_and_align_their_columns(find):
     frame = pd.DataFrame(OSC, columns=["θ (rad)", "<b>"])
     model = find([frame[:1000], frame[1000:][["<b>", "θ (rad)"]]], 0.01)
     assert str(model).splitlines()[0] == "θ (rad)' = -0.2000 θ (rad) + 2.000 <b>"
 
 
+@pytest.mark.slow
 def test_random_times(find):
     model = find(*oscillator(np.sort(np.random.default_rng(0).uniform(0, 20, 400))))
     assert_recovers(model, OSCILLATOR, 0.01)
 
 
+@pytest.mark.slow
 def test_gaps_and_missing_values(find):
     x = X.copy()
     x[500:509, 1] = np.nan
@@ -115,6 +122,7 @@ def test_gaps_and_missing_values(find):
     assert model.rows == 3991
 
 
+@pytest.mark.slow
 def test_many_short_runs(find):
     runs = [lorenz(1001, 0.01)[0][i : i + 5] for i in range(0, 1000, 5)]
     assert_recovers(find(runs, 0.01), LORENZ, 0.02)
@@ -127,6 +135,7 @@ def test_rows_in_any_order(rows, find):
     assert_recovers(find(OSC[rows], OSC_T[rows]), OSCILLATOR, 1e-3)
 
 
+@pytest.mark.slow
 def test_complex_states(find):
     model = find(np.exp((-0.2 + 2j) * OSC_T), OSC_T, names="z")
     assert str(model) == "z' = (-0.2000+2.000i) z"
@@ -135,6 +144,7 @@ def test_complex_states(find):
     )
 
 
+@pytest.mark.slow
 def test_position_alone(find):
     x, t = van_der_pol()
     model = find(x[:, 0], t, js.library.polynomial(3), order=2, names=["x"])
@@ -142,6 +152,7 @@ def test_position_alone(find):
     np.testing.assert_allclose(js.simulate(model, x[0], t).states, x, atol=0.01)
 
 
+@pytest.mark.slow
 def test_stiff_rates_on_logarithmic_times(find):
     t = np.geomspace(1e-5, 5, 500)
     x = np.exp(-np.outer(t, [1000, 1]))
@@ -152,6 +163,7 @@ def test_stiff_rates_on_logarithmic_times(find):
     )
 
 
+@pytest.mark.slow
 def test_spikes_are_set_aside_and_listed(dtype):
     x, rows = X.copy(), np.random.default_rng(0).choice(5000, 25, replace=False)
     x[rows, rows % 3] += 50
@@ -161,10 +173,12 @@ def test_spikes_are_set_aside_and_listed(dtype):
     assert set(model.report.outlier_rows) == {0, *rows}
 
 
+@pytest.mark.slow
 def test_coarse_sampling(dtype):
     assert_recovers(js.discover(*lorenz(400, 0.05)), LORENZ, 0.01)
 
 
+@pytest.mark.slow
 def test_dependent_states_give_the_sparsest_model_and_a_warning(find):
     t = np.linspace(0, 20, 1000)
     x = integrate(
@@ -180,12 +194,14 @@ def test_dependent_states_give_the_sparsest_model_and_a_warning(find):
     assert kept(model) == [["S I"], ["I", "S I"], ["I"]] and model.status == js.Status.NOT_UNIQUE
 
 
+@pytest.mark.slow
 def test_a_constant_state(find):
     with pytest.warns(js.FitWarning, match=r"x2 = 3\.00"):
         model = find(np.column_stack([OSC, np.full(2000, 3)]), OSC_T)
     assert kept(model) == [["x0", "x1"], ["x0", "x1"], []]
 
 
+@pytest.mark.slow
 def test_a_library_that_lacks_a_term(dtype):
     with pytest.warns(js.FitWarning, match="library lacks a term"):
         js.discover(*van_der_pol(), js.library.polynomial(2))

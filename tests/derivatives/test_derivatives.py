@@ -105,6 +105,7 @@ def test_total_variation_minimises_chartrands_objective(dtype):
     assert np.median(np.abs(rate - np.sign(t - 0.5))) < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [FiniteDifference(), SavitzkyGolay(), Smoothing(), TotalVariation(1e-6)],

@@ -14,6 +14,7 @@ ROUTES = {
     "discover": lambda x, t, names: js.discover(x, t, LIBRARY, names=names),
     "fit": lambda x, t, names: js.fit(js.ode(x, t, LIBRARY, names=names)),
 }
+pytestmark = pytest.mark.slow
 
 
 def by_name(model, units, time):

@@ -15,6 +15,7 @@ import jsindy as js
 
 polynomial = js.library.polynomial
 PUBLISHED_DRIVE = [0.03328, -2.1397, 0.010514, -0.21442]  # Janot, Gautier and Brunot
+pytestmark = pytest.mark.slow
 
 
 def test_lynx_and_hare(dtype):

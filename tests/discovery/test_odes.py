@@ -21,6 +21,7 @@ CLEAN, T = lorenz(1001, 0.01)
 KEY = jax.random.key(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("level", "tolerance"), [(0, 1e-5), (0.01, 1e-3), (0.1, 0.02), (0.3, 0.06)]
 )
@@ -46,6 +47,7 @@ def test_the_report():
     assert "y'        x z" in str(report) and "closest rivals" in str(report)
 
 
+@pytest.mark.slow
 def test_a_plan_runs_under_jit_and_vmap_and_intervals_cover(dtype):
     x, t = oscillator(np.linspace(0, 12, 300))
     records = np.stack([noisy(x, 0.05, seed) for seed in range(150)])
@@ -63,6 +65,7 @@ def test_a_plan_runs_under_jit_and_vmap_and_intervals_cover(dtype):
         jax.jit(lambda x: js.discover(x, t))(records[0])
 
 
+@pytest.mark.slow
 def test_the_gradient_is_the_sensitivity_to_the_samples():
     x, t = oscillator(np.linspace(0, 12, 300))
     x = noisy(x, 0.01)
@@ -76,6 +79,7 @@ def test_the_gradient_is_the_sensitivity_to_the_samples():
     np.testing.assert_allclose(both, [gradient, -gradient], atol=1e-6 * np.abs(gradient).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "force",
     [lambda t: np.sin(2.3 * t) + np.cos(0.7 * t), lambda t: np.sign(np.sin(1.1 * t + 0.3))],
@@ -92,6 +96,7 @@ def test_a_forced_duffing_oscillator_from_its_position(force, level):
     np.testing.assert_allclose(run.states, x[:500], atol=0.1)
 
 
+@pytest.mark.slow
 def test_third_order():
     t = np.arange(3000) * 0.02
     x = integrate(lambda _, s: [s[1], s[2], -2.017 * s[2] + s[1] ** 2 - s[0]], [0, 0, 1], t)
@@ -100,6 +105,7 @@ def test_third_order():
     np.testing.assert_allclose(model.coefficients[model.support], [-1, -2.017, 1], rtol=0.01)
 
 
+@pytest.mark.slow
 def test_third_order_with_a_scrap_before_a_gap():
     t = np.linspace(0, 60, 6000)
     x = noisy(np.sin(t) + np.exp(-0.1 * t), 1e-4)
@@ -108,6 +114,7 @@ def test_third_order_with_a_scrap_before_a_gap():
     np.testing.assert_allclose(model.coefficients[0], [0, -0.1, -1, -0.1], rtol=0.01)
 
 
+@pytest.mark.slow
 def test_terms_that_are_not_polynomials():
     t = np.arange(1500) * 0.02
     x = integrate(lambda _, s: [s[1], -9 * np.sin(s[0]) - 0.1 * s[1]], [3, 0], t)
@@ -115,6 +122,7 @@ def test_terms_that_are_not_polynomials():
     assert kept(model) == [["x1"], ["x1", "sin(1 x0)"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0, 0.02])
 def test_a_chaotic_map_with_measurement_noise(level, dtype):
     x = [[0.1, 0.1]]
@@ -125,6 +133,7 @@ def test_a_chaotic_map_with_measurement_noise(level, dtype):
         assert_recovers(model, np.array([[1, 0, 1, -1.4], [0, 0.3, 0, 0]]), 1e-5 + level / 2)
 
 
+@pytest.mark.slow
 def test_a_map_with_an_input_and_process_noise():
     rng = np.random.default_rng(0)
     u, x = rng.standard_normal(1000), [0.0]
@@ -135,12 +144,14 @@ def test_a_map_with_an_input_and_process_noise():
     assert_recovers(js.aggregate(models), np.array([[0, 0.8, 0.5]]), 0.05)
 
 
+@pytest.mark.slow
 def test_a_parameter_that_differs_between_runs():
     t, rates = np.linspace(0, 6, 200), [0.5, 1.0, 2.0]
     runs = [noisy(1 / (1 / r + (10 - 1 / r) * np.exp(-r * t)), 0.01) for r in rates]
     assert kept(js.discover(runs, t, parameters={"r": rates}, names=["n"])) == [["n^2", "n r"]]
 
 
+@pytest.mark.slow
 def test_lorenz96_with_twenty_states():
     x, t = lorenz96(20, 1500)
     model = js.discover(noisy(x, 0.01), t)
@@ -150,18 +161,21 @@ def test_lorenz96_with_twenty_states():
     np.testing.assert_allclose(model.coefficients[:, 0], 8, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_pure_noise_has_no_dynamics():
     with pytest.warns(js.FitWarning, match="No term"):
         model = js.discover(np.random.default_rng(0).standard_normal((1001, 3)), T)
     assert not model.support.any()
 
 
+@pytest.mark.slow
 def test_missing_values_in_traced_data():
     x = jnp.asarray(noisy(CLEAN, 0.01)).at[500:509, 1].set(jnp.nan)
     plan = js.Plan(js.library.polynomial(2), 3)
     assert_recovers(jax.jit(lambda x: js.discover(x, T, plan=plan))(x), LORENZ, 2e-3)
 
 
+@pytest.mark.slow
 def test_states_are_denoised_at_extreme_noise(float32):
     noise = 0.4 * CLEAN.std()
     x = CLEAN + noise * np.random.default_rng(0).standard_normal((6, *CLEAN.shape))

@@ -49,6 +49,7 @@ def test_a_member_is_a_plain_fit_on_its_rows(resampler):
     assert_members_match_pysindy(js.ode(RUNS, 0.002), resampler)
 
 
+@pytest.mark.slow
 def test_members_of_long_and_of_short_records(monkeypatch):
     assert_members_match_pysindy(
         js.ode(X[::100], 0.2, x_dot=np.gradient(X, T, axis=0)[::100]), js.Rows()
@@ -57,6 +58,7 @@ def test_members_of_long_and_of_short_records(monkeypatch):
     assert_members_match_pysindy(js.ode(X[:4321], 0.002), js.Rows())
 
 
+@pytest.mark.slow
 def test_a_member_that_misses_the_only_row_of_a_term(dtype):
     x = np.column_stack([np.linspace(1, 2, 100), np.arange(100) == 7])
     problem = js.ode(x, 1.0, js.library.identity(), x_dot=x @ [[2, 1], [5, 3]])
@@ -88,6 +90,7 @@ def test_counts_are_independent_poisson():
     assert np.linalg.norm(counts - 1, 2) < 2.03 * np.sqrt(1000)
 
 
+@pytest.mark.slow
 def test_members_do_not_depend_on_chunks_or_precision():
     def members(**options):
         return js.ensemble(js.ode(X, T), js.STLSQ(0.1), size=23, key=KEY, **options).coefficients
@@ -98,6 +101,7 @@ def test_members_do_not_depend_on_chunks_or_precision():
         np.testing.assert_allclose(members(), np.asarray(whole), atol=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("degree", "share"), [(2, 0.99), (3, 0.99), (5, 0.9)])
 def test_float32_finds_float64s_terms(degree, share):
     def members():
@@ -110,6 +114,7 @@ def test_float32_finds_float64s_terms(degree, share):
         assert (members() == double).all(axis=(1, 2)).mean() >= share
 
 
+@pytest.mark.slow
 def test_ensembles_nest_in_sweeps():
     problem = js.ode(X[:1000], 0.002)
 

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from checks import assert_recovers, growths
 from systems import LORENZ, lorenz, noisy
 
@@ -31,6 +32,7 @@ def test_the_screen_excludes_members_that_diverge_from_any_start():
     assert js.aggregate(result.models, "mean").coefficients[0, 2] == -0.5
 
 
+@pytest.mark.slow
 def test_two_stages_leave_only_the_true_terms():
     models = js.two_stage(
         js.ode(noisy(CLEAN, 0.002), T), js.STLSQ(0.5), key=KEY, size=300, min_inclusion=0.7
@@ -68,6 +70,7 @@ def test_starts_rank_by_disagreement():
     )
 
 
+@pytest.mark.slow
 def test_stability_selection_finds_lorenz():
     result = js.stability_selection(PROBLEM, np.geomspace(1e-3, 30, 25), key=KEY, size=50)
     assert_recovers(result.model, LORENZ, 0.01)

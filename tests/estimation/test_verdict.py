@@ -46,11 +46,13 @@ def test_an_input_that_was_left_out(door):
     assert kept(model)[0] == ["x1"]
 
 
+@pytest.mark.slow
 def test_the_remedy_for_a_missing_input_works():
     model = js.discover(driven(), T, LINEAR, u=np.sin(0.9 * T))
     assert_recovers(model, np.array([[0, 0, 1, 0], [0, -4, -0.4, 2]]), 0.01)
 
 
+@pytest.mark.slow
 def test_the_status_is_the_same_under_jit_and_vmap():
     plan = js.Plan(LINEAR, 3)
     find = jax.jit(jax.vmap(lambda x: js.discover(x, T, plan=plan)))
@@ -58,6 +60,7 @@ def test_the_status_is_the_same_under_jit_and_vmap():
     assert models.status.tolist() == [js.Status.OK, js.Status.MISFIT]
 
 
+@pytest.mark.slow
 def test_the_error_is_that_of_the_best_run():
     # The best straight line through t + a sin(ωt) leaves a/√2.
     x = noisy(T + 1.5 * np.sin(2 * np.pi * T), 0.002)
@@ -67,11 +70,13 @@ def test_the_error_is_that_of_the_best_run():
     np.testing.assert_allclose(model.report.verdict.noise, 0.002, rtol=0.25)
 
 
+@pytest.mark.slow
 def test_a_random_walk_has_no_equation():
     walk = np.cumsum(0.2 + np.random.default_rng(5).standard_normal(1000))
     flagged(js.Status.MISFIT, "noise drives", js.discover, walk, T, LINEAR)
 
 
+@pytest.mark.slow
 def test_a_saturation_is_not_a_cubic():
     t = np.linspace(0, 5, 250)
     runs = [integrate(lambda _, x: 1 - 3 * x / (0.2 + x), [x0], t) for x0 in (0, 1, 3, 6)]
@@ -79,6 +84,7 @@ def test_a_saturation_is_not_a_cubic():
     flagged(js.Status.MISFIT, "library lacks a term", js.discover, runs, t)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flaw", ["clipped", "code"])
 def test_stuck_values_are_named_and_the_remedy_works(flaw):
     x = noisy(oscillator(T)[0], 0.01)
@@ -91,6 +97,7 @@ def test_stuck_values_are_named_and_the_remedy_works(flaw):
     assert_recovers(js.discover(np.where(x == value, np.nan, x), T, LINEAR), OSCILLATOR, 0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [0.08, 0.15, 0.4])
 def test_coarse_sampling_is_blamed(step):
     x, t = lorenz(1000, step)
@@ -99,6 +106,7 @@ def test_coarse_sampling_is_blamed(step):
     assert not {"dependent:", "threshold."} & set(str(caught[0].message).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [2e3, -7e3])
 def test_round_off_chooses_no_term(offset):
     x = noisy(oscillator(T)[0], 0.01, 3) + offset
@@ -106,11 +114,13 @@ def test_round_off_chooses_no_term(offset):
     assert_recovers(js.discover(x, T), truth, 0.01)
 
 
+@pytest.mark.slow
 def test_an_offset_too_large_for_float32_is_named():
     with pytest.raises((js.FitError, js.FitWarning), match=r"float32.*float64"):
         js.discover(noisy(oscillator(T)[0], 0.01) + 3e5, T)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0, 0.05])
 def test_an_input_that_copies_a_term(level):
     x = integrate(lambda _, s: [s[1], -s[0] - 0.6 * np.sin(s[1])], [2, 0], T)
@@ -121,18 +131,21 @@ def test_an_input_that_copies_a_term(level):
     )
 
 
+@pytest.mark.slow
 def test_a_run_that_the_coefficients_do_not_determine():
     # A double well, from just above the orbit that ends on the hilltop.
     x = integrate(lambda _, s: [s[1], s[0] - s[0] ** 3], [2**0.5 + 1e-5, 0], 0.8 * T)
     flagged(js.Status.NOT_UNIQUE, "do not determine the runs", js.discover, noisy(x, 0.02), 0.8 * T)
 
 
+@pytest.mark.slow
 def test_a_stiff_model_is_not_taken_for_one_that_blows_up():
     t, rates = np.geomspace(1e-7, 5, 1000), np.array([[-1e5, 0], [1e5, -1]])
     model = js.discover(np.array([expm(rates * time)[:, 0] for time in t]), t, LINEAR)
     assert kept(model) == [["x0"], ["x0", "x1"]] and model.report.verdict.error.max() < 0.01
 
 
+@pytest.mark.slow
 def test_a_map_with_a_missing_term_or_input():
     x, y = [0.3], [0.0]
     for k in range(999):
@@ -158,6 +171,7 @@ def test_a_threshold_is_blamed_only_if_one_was_given():
     flagged(js.Status.EMPTY_EQUATION, "No term", js.fit, problem, js.Lasso(1e9))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dense", [1, 9])
 def test_a_wide_problem_finds_a_long_equation_or_says_that_it_cannot(dense, monkeypatch):
     monkeypatch.setattr("jsindy.estimation.candidates._MOST_COLUMNS", 0)
@@ -183,6 +197,7 @@ FIELD_DOORS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("door", FIELD_DOORS)
 def test_fields_are_judged(door):
     def find(u):
@@ -195,6 +210,7 @@ def test_fields_are_judged(door):
     flagged(js.Status.NOT_UNIQUE, "cannot tell (u|u_xx) in u_t from (u|u_xx) in", find, one_mode)
 
 
+@pytest.mark.slow
 def test_scattered_samples_are_judged():
     samples = fields.scattered((HEATED, TIMES[:, 0], {"x": X}), 800, 0.05, 0)
     with pytest.warns(js.FitWarning, match="does not follow"):
@@ -209,6 +225,7 @@ def scaled(problem, factor, how):
     return edit(problem, targets=factor * problem.targets)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [js.ode, js.weak])
 def test_an_edit_to_the_rows_is_never_dropped(form):
     problem = form(noisy(oscillator(T)[0], 1e-4), T, LINEAR)
@@ -225,6 +242,7 @@ def test_an_edit_to_the_rows_is_never_dropped(form):
     assert passed(problem) == pytest.approx(float(rate(problem)), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_an_edit_that_whitening_cannot_see_in_time_fails_the_fit():
     problem = scaled(js.ode(*oscillator(T), LINEAR), 3, "tree_at")
     model = jax.jit(lambda problem: js.fit(js.whiten(problem)))(problem)

@@ -42,6 +42,7 @@ def test_results_match_opinf(ours, theirs):
         np.testing.assert_allclose(result.truncated_condition, theirs.tcond())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "first", "last"),
     [
@@ -146,6 +147,7 @@ def test_a_scikit_learn_regressor_serves_in_fits_and_ensembles():
     np.testing.assert_allclose(*members, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_ridge_is_the_same_alone_in_a_sweep_and_over_data_sets():
     gammas, sets = np.array([0.5, 2.0]), np.stack([A, 2 * A[::-1]])
     expected = [[peer.L2Solver(g).fit(a, B.T).solve() for g in gammas] for a in sets]

@@ -8,6 +8,7 @@ from systems import LORENZ, integrate, lorenz, noisy
 import jsindy as js
 
 
+@pytest.mark.slow
 def test_chaos_does_not_defeat_it(dtype):
     x, t = lorenz(1001, 0.01)
     rough = js.fit(js.ode(x, t), js.STLSQ(0.5))
@@ -29,6 +30,7 @@ def test_it_matches_a_direct_fit_of_the_closed_form():
     )
 
 
+@pytest.mark.slow
 def test_constraints_hold_at_second_order_with_an_input():
     t = np.arange(600) * 0.02
     x = integrate(lambda t, s: [s[1], -4 * s[0] + 0.05 * s[1] + 4 * np.sin(t) + 1], [1, 0], t)[:, 0]
@@ -47,12 +49,14 @@ def test_constraints_hold_at_second_order_with_an_input():
     assert one == 1 and damping == 0 and abs(spring + drive) < 1e-12 and abs(drive - 4) < 0.05
 
 
+@pytest.mark.slow
 def test_a_model_that_blows_up_is_refused():
     model = js.Model.from_equations({"x": {"x^2": 50}}, js.library.polynomial(2))
     with pytest.raises(js.FitError, match="blows up"):
         js.refine(model, np.linspace(1, 2, 30), 0.1)
 
 
+@pytest.mark.slow
 def test_lynx_and_hare_are_forecast():
     need("hudson-bay-lynx-hare.csv")
     pelts = js.datasets.lynx_hare()

@@ -24,10 +24,12 @@ def start(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_several_devices_give_the_same_results():
     assert start().wait(200) == 0
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_same_results():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -39,6 +41,7 @@ def test_two_processes_give_the_same_results():
             process.kill()
 
 
+@pytest.mark.slow
 def test_two_ensembles_in_one_program_do_not_deadlock():
     def members(x):
         return js.ensemble(
@@ -89,6 +92,7 @@ BY_LENGTH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BY_LENGTH)
 def test_similar_lengths_share_code_and_padding_changes_nothing(name, compilations):
     work, (x, t) = BY_LENGTH[name], lorenz(1001, 0.01)
@@ -102,6 +106,7 @@ def test_similar_lengths_share_code_and_padding_changes_nothing(name, compilatio
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_an_accelerators_routes_give_the_same_results(monkeypatch):
     x, t = np.stack([noisy(lorenz(1200)[0], 0.02, seed) for seed in range(2)]), lorenz(1200)[1]
     plan = js.plan(x[0], t, js.library.polynomial(2))

@@ -64,6 +64,7 @@ def test_own_derivatives_and_own_method(dtype):
     assert_recovers(js.fit(own, js.STLSQ(0.1)), OSCILLATOR, 1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "solver", [js.STLSQ(0.01, relative=True), js.SR3(0.01, relative=True), None]
 )
@@ -81,6 +82,7 @@ def test_standard_errors_match_scipy():
     np.testing.assert_allclose(model.standard_errors[0], [line.intercept_stderr, line.stderr])
 
 
+@pytest.mark.slow
 def test_sweeps_nest_with_data_sets_and_equal_single_fits():
     data, thresholds, ridges = (
         jnp.stack([X[:800], X[800:1600]]),
@@ -114,6 +116,7 @@ def test_new_thresholds_and_keys_do_not_recompile(compilations):
     assert len(compilations) == before > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exact", [False, True])
 def test_gradients_with_respect_to_the_data(exact):
     x = oscillator()[0][::20]
@@ -168,12 +171,14 @@ def test_caveats_and_failures_name_their_cause():
         js.STLSQ(-1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0.05, 0.2])
 def test_the_default_fit_is_right_under_noise(level, dtype):
     x, t = lorenz()
     assert_recovers(js.fit(js.ode(noisy(x, level), t)), LORENZ, level / 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("even", [True, False])
 def test_the_default_fit_is_the_same_under_jit(even, float32):
     x, t = lorenz(2000, 0.004)
@@ -185,12 +190,14 @@ def test_the_default_fit_is_the_same_under_jit(even, float32):
         np.testing.assert_allclose(model.coefficients, plain.coefficients, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_default_fit_obeys_row_weights():
     x, t = lorenz()
     problem = js.ode(np.concatenate([x[:2500], 3 * x[2500:]]), t)
     assert_recovers(js.fit(problem.replace(weights=1.0 * (t < 4.9))), LORENZ, 1e-3)
 
 
+@pytest.mark.slow
 def test_the_default_fit_obeys_rows_edited_as_a_pytree():
     problem = js.ode(noisy(lorenz()[0], 1e-4), lorenz()[1])
     doubled = eqx.tree_at(lambda p: p.targets, problem, 2 * problem.targets)
@@ -199,6 +206,7 @@ def test_the_default_fit_obeys_rows_edited_as_a_pytree():
     np.testing.assert_array_equal(js.fit(copied).coefficients, js.fit(problem).coefficients)
 
 
+@pytest.mark.slow
 def test_the_rows_alone_are_fitted_as_they_are():
     problem = js.ode(*lorenz(1001, 0.01))
     model = js.fit(problem.rows())

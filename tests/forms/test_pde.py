@@ -83,6 +83,7 @@ def test_a_wave_is_second_order_in_time_and_simulates():
     np.testing.assert_allclose(run.states[..., 0], u, atol=0.02)
 
 
+@pytest.mark.slow
 def test_three_dimensions_with_a_mixed_derivative():
     rng, grid = np.random.default_rng(0), np.linspace(0, 3, 20)
     t, x, y, z = np.meshgrid(T[::3], grid, grid, grid, indexing="ij", sparse=True)
@@ -97,6 +98,7 @@ def test_three_dimensions_with_a_mixed_derivative():
     np.testing.assert_allclose(model.coefficients[model.support], [0.2, 0.3], rtol=0.02)
 
 
+@pytest.mark.slow
 def test_a_complex_field_is_found_and_simulated(float32):
     u, t, space = fields.schrodinger()
     model = js.discover_pde(fields.with_noise(u, 0.05, 0), t, space)
@@ -106,12 +108,14 @@ def test_a_complex_field_is_found_and_simulated(float32):
     )
 
 
+@pytest.mark.slow
 def test_two_fields_in_two_dimensions():
     u, t, space = fields.spiral(48, 50)
     library = js.library.pde(3, 0) + js.library.pde(0, 2)
     assert_finds(js.discover_pde(fields.with_noise(u, 0.05, 0), t, space, library), "spiral", 0.01)
 
 
+@pytest.mark.slow
 def test_kuramoto_sivashinsky_at_full_noise_in_any_units_and_its_stiff_run(float32):
     need("kuramoto_sivishinky.mat")
     u, t, space = js.datasets.field("ks")
@@ -124,6 +128,7 @@ def test_kuramoto_sivashinsky_at_full_noise_in_any_units_and_its_stiff_run(float
     np.testing.assert_allclose(run.states, u[:60], atol=0.02)
 
 
+@pytest.mark.slow
 def test_ensembles_of_pdes_simulate_and_a_blow_up_stops():
     problem = js.weak_pde(fields.with_noise(drift(), 0.05, 0), T, {"x": X}, js.library.pde())
     models = js.ensemble(problem, size=8, key=jax.random.key(0))
@@ -147,6 +152,7 @@ def test_mistakes_are_named(u, x, message):
         js.discover_pde(u, T, space={"x": x})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["plain", "jit"])
 def test_the_default_fit_of_a_noisy_field(wrap, float32):
     fit = wrap(lambda u: js.fit(js.pde(u, T, {"x": X}, js.library.pde(2, 3))))

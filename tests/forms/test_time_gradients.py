@@ -23,6 +23,7 @@ def test_gradients_in_the_times_of_the_weak_form_are_refused(transform):
             transform(function)(T)
 
 
+@pytest.mark.slow
 def test_differences_have_a_gradient_in_the_step():
     def rate(step):
         return js.fit(js.ode(X, step, LINEAR), js.LeastSquares()).coefficients[0, 0]
@@ -30,6 +31,7 @@ def test_differences_have_a_gradient_in_the_step():
     np.testing.assert_allclose(jax.grad(rate)(T[1]), 1.5 / T[1], rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_gradients_in_the_samples_pass_traced_times():
     # The samples to the power k decay k times as fast.
     slope = jax.grad(jax.jit(lambda k, t: weak_rate(X**k, t)))(1.0, T)

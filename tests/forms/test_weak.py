@@ -53,6 +53,7 @@ def test_whitening_inverts_the_dense_covariance():
     np.testing.assert_allclose(white @ white.T, np.eye(len(white)), atol=5e-3)
 
 
+@pytest.mark.slow
 def test_whitened_rows_are_white_and_give_calibrated_ensembles():
     x, t = lorenz(1001, 0.01)
     problem = js.whiten(js.weak(noisy(x, 0.1), t))

@@ -13,6 +13,7 @@ import jsindy as js
 KEY = jax.random.key(0)
 
 
+@pytest.mark.slow
 def test_scattered_advection_and_diffusion_in_other_units(float32, tmp_path):
     points, u = fields.scattered_drift(2)
     points = {"x": 1e3 * points["x"], "t": points["t"] + 1.7e9, "y": 1e3 * points["y"]}
@@ -52,6 +53,7 @@ def test_an_ode_with_a_custom_term_and_the_users_own_network(float32, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_new_names_compile_nothing(float32, compilations):
     t, x = np.random.default_rng(0).uniform([0, 0], [1, 3], (200, 2)).T
     u = noisy((x + 1) * np.exp(-t), 0.01)
@@ -69,6 +71,7 @@ def test_new_names_compile_nothing(float32, compilations):
     np.testing.assert_array_equal(values, again)
 
 
+@pytest.mark.slow
 def test_a_nearly_clean_decay_after_a_fit_with_the_same_terms(float32):
     t = np.linspace(0, 2, 100)
     x = np.exp(-t) + 0.003 * np.random.default_rng(0).normal(size=100)

@@ -2,6 +2,7 @@ import jax
 import matplotlib.figure
 import numpy as np
 import pandas as pd
+import pytest
 from systems import LORENZ, lorenz, noisy, oscillator
 
 import jsindy as js
@@ -31,6 +32,7 @@ def test_plots_draw_the_numbers_that_they_are_given(tmp_path):
     matplotlib.pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_the_plot_of_a_fit_shows_its_runs_and_their_residuals():
     x = oscillator()[0]
     runs = [noisy(x, 0.02)[:1200], noisy(x, 0.02, 1)[:800]]
@@ -48,6 +50,7 @@ def test_the_plot_of_a_fit_shows_its_runs_and_their_residuals():
     matplotlib.pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_a_forecast_has_a_named_panel_for_each_state():
     x, t = oscillator()
     frame = pd.DataFrame(noisy(x, 0.01), columns=["a", "b"])
@@ -63,6 +66,7 @@ def test_a_forecast_has_a_named_panel_for_each_state():
     matplotlib.pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_a_fit_can_be_drawn_in_a_subfigure():
     t, figure = np.linspace(0, 2, 100), matplotlib.figure.Figure()
     model = js.Model.from_equations({"x": {"x": -1}}, js.library.identity())

@@ -72,6 +72,7 @@ def test_operators_and_predictions_match_opinf(discrete):
     np.testing.assert_allclose(run.states, basis.decompress(expected.T), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_search_discards_unstable_candidates(dtype):
     x = X[::10] + 1e-3 * np.random.default_rng(0).standard_normal(X[::10].shape)
     found = js.rom.search(
@@ -81,6 +82,7 @@ def test_the_search_discards_unstable_candidates(dtype):
     assert np.linalg.norm(found.model.simulate(X[0], T, u=U).states - X) < 0.03 * np.linalg.norm(X)
 
 
+@pytest.mark.slow
 def test_an_ensemble_of_reduced_models_predicts_in_the_full_space():
     basis = js.rom.pod(X, 4)
     models = js.ensemble(

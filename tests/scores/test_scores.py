@@ -46,6 +46,7 @@ def test_free_run_error_and_scores_against_the_truth():
     assert js.scores.right_terms(models, [[0, -1]]).tolist() == [True, True, False, False]
 
 
+@pytest.mark.slow
 def test_achievability_falls_with_noise_and_rises_with_samples():
     runs = [lorenz(2000, 0.002, start)[0] for start in [(-8, 8, 27), (5, 5, 20), (1, -9, 30)]]
     result = js.achievability(

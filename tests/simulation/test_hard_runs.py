@@ -37,6 +37,7 @@ def rubbing_spring(start, friction, t):
     return np.where(t >= since, start, x)
 
 
+@pytest.mark.slow
 def test_friction_stops_a_fast_spring_and_holds_it_for_long(dtype):
     def spring(friction):
         equations = {"x": {"v": 40}, "v": {"x": -40, "sign v": -40 * friction}}
@@ -69,6 +70,7 @@ def test_a_jump_is_found_inside_a_nested_function(nest):
     assert settings_for(model, 2).jumping == (1,)
 
 
+@pytest.mark.slow
 def test_a_jump_that_a_member_does_not_use_costs_it_nothing(float32):
     def ringing(friction):
         equations = {"x": {"x": -4, "v": 90}, "v": {"x": -90, "v": -4, "sign v": -friction}}
@@ -100,6 +102,7 @@ def test_too_few_steps_for_smooth_motion_are_flagged_beside_a_jump(float32):
         js.simulate(model, [1, 0], [0, 3000], max_steps=6000)
 
 
+@pytest.mark.slow
 def test_gradients_pass_a_pulse(float32):
     def end(gain):
         model = js.Model.from_equations({"x": {"u": gain}}, LINEAR, inputs=["u"])
@@ -108,6 +111,7 @@ def test_gradients_pass_a_pulse(float32):
     np.testing.assert_allclose(jax.grad(end)(2.0), 19, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_implicit_solver_runs_stiff_kinetics_in_float32(float32):
     def rates(_, y):
         fast, slow = 2e7 * y[1] ** 2, 0.1 * y[0] - 5e3 * y[1] * y[2]
@@ -127,6 +131,7 @@ def test_an_implicit_solver_runs_stiff_kinetics_in_float32(float32):
     assert "Kvaerno5" not in str(caught[0].message)
 
 
+@pytest.mark.slow
 def test_empty_members_count_as_failed():
     def member(rate):
         return js.Model.from_equations({"q": {"q": rate}}, LINEAR, order=2)
@@ -165,6 +170,7 @@ def test_a_start_that_is_not_periodic_is_refused(diffusion, start, fault):
         js.simulate_pde(diffusion, start, [0, 1], {"x": 0.1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start",
     [

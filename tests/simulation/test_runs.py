@@ -46,6 +46,7 @@ def test_a_single_blow_up_warns_with_its_time(dtype):
     assert run.states.shape == (201, 1) and np.isnan(run.states[101:]).all()
 
 
+@pytest.mark.slow
 def test_stiff_equations_ask_for_a_stiff_solver_and_run_with_one():
     model, t = known({"x": {"x": -1e6, "y": 1e6}, "y": {"y": -1}}), np.linspace(0, 5, 6)
     with pytest.warns(js.FitWarning, match="stiff"):
@@ -54,6 +55,7 @@ def test_stiff_equations_ask_for_a_stiff_solver_and_run_with_one():
     np.testing.assert_allclose(run.states[1:, 0], np.exp(-t[1:]), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_inputs_as_a_function_samples_or_a_constant():
     model, t = known({"x": {"u": 1}}, inputs=["u"]), np.linspace(3, 8, 501)
     np.testing.assert_allclose(
@@ -78,6 +80,7 @@ def test_second_order_backwards_and_maps():
     )
 
 
+@pytest.mark.slow
 def test_gradients_match_the_closed_form():
     def end(rate, start):
         return js.simulate(known({"x": {"x": rate}}), start, np.array([0, 2.0])).states[-1, 0]

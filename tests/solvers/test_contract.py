@@ -24,7 +24,9 @@ SOLVERS = {
 }
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "stlsq")) for name in SOLVERS]
+)
 def test_solver_keeps_the_contract(name, dtype):
     js.check_solver(SOLVERS[name])
 

@@ -22,6 +22,7 @@ def test_normalize_columns(threshold, alpha):
     np.testing.assert_allclose(found, expected, atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "ours"),
     [
@@ -75,6 +76,7 @@ def test_one_equations_units_move_the_others_trimming_only_in_the_peer():
     assert np.abs(theirs[0] - theirs[1]).max() > 1e-2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:time_domain is uniformly spaced")
 def test_rom_search_is_opinfs_grid_search_without_the_refinement():
     t = np.linspace(0, 2, 201)

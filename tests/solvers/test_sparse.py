@@ -43,6 +43,7 @@ def test_paths_match_pysindys(ours, theirs, order):
         np.testing.assert_allclose(path[count - 1], by_count[count], atol=1e-7)
 
 
+@pytest.mark.slow
 def test_trimming_ignores_spikes_as_pysindys_does():
     rates = B.copy()
     rates[::50] += 3000
@@ -52,6 +53,7 @@ def test_trimming_ignores_spikes_as_pysindys_does():
     assert error(js.fit(js.ode(X, T, x_dot=rates), js.SR3(0.5)).coefficients, LORENZ) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["blocks", "runs", "bic"])
 def test_selection_finds_the_true_terms(by):
     problem = js.ode(np.split(X, 4), 0.002)
@@ -63,6 +65,7 @@ def test_selection_finds_the_true_terms(by):
     )
 
 
+@pytest.mark.slow
 def test_cross_validation_matches_scikit_learn():
     rng = np.random.default_rng(0)
     a = rng.standard_normal((30, 12))
@@ -78,6 +81,7 @@ def test_cross_validation_matches_scikit_learn():
     )
 
 
+@pytest.mark.slow
 def test_selection_runs_under_jit():
     choose = jax.jit(
         lambda x: js.select(
