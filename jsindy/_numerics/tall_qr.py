@@ -23,8 +23,10 @@ def tall_qr(table: Inexact[Array, "rows n"]) -> tuple[Array, Array]:
     count = -(-rows // length)
     blocks = jnp.pad(table, ((0, -rows % count), (0, 0))).reshape(count, -1, columns)
     inner, factors = jax.vmap(lapack.qr)(blocks)
-    outer, r = tall_qr(factors.reshape(-1, columns))
-    return (inner @ outer.reshape(factors.shape)).reshape(-1, columns)[:rows], r
+    # Like rows of the factors go together, so that LAPACK skips their leading zeros.
+    outer, r = tall_qr(factors.swapaxes(0, 1).reshape(-1, columns))
+    outer = outer.reshape(columns, count, columns).swapaxes(0, 1)
+    return (inner @ outer).reshape(-1, columns)[:rows], r
 
 
 @jax.custom_jvp

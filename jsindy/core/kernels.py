@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import jax
 
-from jsindy._numerics import compiled
+from jsindy._numerics import compiled, replaced
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ def kernel(function: Callable[..., T]) -> Callable[..., T]:
         system = getattr(args[0], "system", args[0])
         result = inner(*(getattr(arg, "nameless", arg) for arg in args))
         return jax.tree.map(
-            lambda node: node.replace(system=system) if _has_system(node) else node,
+            lambda node: replaced(node, {"system": system}) if _has_system(node) else node,
             result,
             is_leaf=_has_system,
         )

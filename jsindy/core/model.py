@@ -108,7 +108,7 @@ class Model(eqx.Module, Generic[R]):
 
     @property
     def nameless(self) -> Self:
-        return self.replace(system=self.system.nameless, report=None)
+        return replaced(self, {"system": self.system.nameless, "report": None})
 
     def coefficient(self, equation: str, term: str) -> Inexact[Array, "*batch"]:
         """One coefficient by name, such as `model.coefficient("y", "x z")`."""

@@ -132,10 +132,18 @@ class Problem(Data):
 
     def filled(self, count: int) -> "Problem":
         """The same regression on `count` rows, of which those added have no weight."""
-        rows, real = self.rows(), np.finfo(self.features.dtype).dtype
-        if rows.weights is None:
-            rows = rows.replace(weights=np.ones(len(rows.features), real))
-        return rows.replace(**{name: fill(getattr(rows, name), count) for name in BY_ROW})
+        tables = {name: fill(getattr(self, name), count) for name in BY_ROW}
+        return _Filled.unchecked(**vars(self.rows()) | tables, length=np.int32(len(self.features)))
+
+
+class _Filled(Problem):
+    """The added rows hold zeros. Weighing them in `table` too would cost a tenth of a plain fit."""
+
+    length: Int[Array, ""] = eqx.field(kw_only=True)
+
+    @property
+    def row_weights(self) -> Float[Array, " rows"]:
+        return super().row_weights * (jnp.arange(len(self.features)) < self.length)
 
 
 class Streamed(Problem):
