@@ -21,6 +21,8 @@ def warm(work: Callable[[], Any], repeats: int = 9) -> float:
 
 
 def seconds(value: float) -> str:
+    if value >= 1000:
+        return f"{value:,.0f} s"
     return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
 
 
