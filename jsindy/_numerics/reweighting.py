@@ -17,7 +17,7 @@ from jaxtyping import Array, Float, Inexact, PyTree
 from jsindy._numerics import lapack
 from jsindy._numerics.batching import batch_max
 from jsindy._numerics.compilation import precise
-from jsindy._numerics.linalg import adjoint, peaks, weighted
+from jsindy._numerics.linalg import adjoint, weighted
 from jsindy._numerics.tall_qr import factor, tall_qr
 
 _MOST_PAIR_ENTRIES = 2**25
@@ -56,10 +56,9 @@ def _pairs(q: Array) -> Array:
 def share_table(table: Inexact[Array, "rows n"]) -> Shared:
     if few_rows(table):
         return Shared(table, None, None, None)
-    peak = peaks(table)
-    q, r = tall_qr(lax.stop_gradient(table) / peak)
+    q, r = tall_qr(lax.stop_gradient(table))
     fits = q.size * (q.shape[1] + 1) // 2 <= _MOST_PAIR_ENTRIES
-    return Shared(table, q, r * peak, _pairs(q) if fits else None)
+    return Shared(table, q, r, _pairs(q) if fits else None)
 
 
 def member_footprint(table: Array) -> int:

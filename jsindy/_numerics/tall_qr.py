@@ -14,8 +14,7 @@ from jsindy._numerics.linalg import adjoint, peaks
 _BLOCK_ENTRIES = 8192
 
 
-def tall_qr(table: Inexact[Array, "rows n"]) -> tuple[Array, Array]:
-    """Q and R, with at least n rows. A compiled program that ignores Q does not form it."""
+def _blocked_qr(table: Array) -> tuple[Array, Array]:
     rows, columns = table.shape
     length = _BLOCK_ENTRIES // columns
     if rows <= length or length < 2 * columns:
@@ -24,24 +23,26 @@ def tall_qr(table: Inexact[Array, "rows n"]) -> tuple[Array, Array]:
     blocks = jnp.pad(table, ((0, -rows % count), (0, 0))).reshape(count, -1, columns)
     inner, factors = jax.vmap(lapack.qr)(blocks)
     # Like rows of the factors go together, so that LAPACK skips their leading zeros.
-    outer, r = tall_qr(factors.swapaxes(0, 1).reshape(-1, columns))
+    outer, r = _blocked_qr(factors.swapaxes(0, 1).reshape(-1, columns))
     outer = outer.reshape(columns, count, columns).swapaxes(0, 1)
     return (inner @ outer).reshape(-1, columns)[:rows], r
 
 
+def tall_qr(table: Inexact[Array, "rows n"]) -> tuple[Array, Array]:
+    """Q and R, with at least n rows. A compiled program that ignores Q does not form it."""
+    peak = peaks(table)
+    q, r = _blocked_qr(table / peak)
+    return q, r * peak
+
+
 @jax.custom_jvp
-def _upper(table: Array) -> Array:
+def factor(table: Inexact[Array, "rows n"]) -> Inexact[Array, "n n"]:
+    """`triangular_factor` of a tall table, whatever the sizes of its columns."""
     return in_turn(lambda table: tall_qr(table)[1])(table)
 
 
-@_upper.defjvp
+@factor.defjvp
 @precise
-def _upper_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+def _factor_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     q, r = tall_qr(primals[0])
     return r, adjoint(q[: len(tangents[0])]) @ tangents[0]
-
-
-def factor(table: Inexact[Array, "rows n"]) -> Inexact[Array, "n n"]:
-    """`triangular_factor` of a tall table, whatever the sizes of its columns."""
-    peak = peaks(table)
-    return _upper(table / peak) * peak
