@@ -96,7 +96,7 @@ class AcrossJumps(diffrax.AbstractAdaptiveStepSizeController):
 
     @property
     def controller(self) -> diffrax.PIDController:
-        return diffrax.PIDController(self.rtol, self.atol, self.norm)
+        return diffrax.PIDController(self.rtol, self.atol, norm=self.norm)
 
     def wrap(self, direction: ArrayLike) -> Self:
         return self
