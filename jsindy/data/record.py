@@ -34,6 +34,7 @@ class Record(NamedTuple):
     time_unit: str | None
     dtype: np.dtype
     lengths: tuple[int, ...]  # of the runs as given
+    whole: tuple[Segment, ...] = ()  # each run in time order, with its gaps and missing values
 
     @property
     def times(self) -> list[HostArray]:
@@ -85,11 +86,13 @@ def read_record(
     _, rates = _companion(x_dot, "x_dot", lengths, many, states)
     if parameters is not None:
         inputs, us = _with_parameters(parameters, inputs, us)
-    segments: list[Segment] = []
-    for run, (x_run, clock, u_run, rate) in enumerate(zip(xs, clocks, us, rates, strict=True)):
-        segments += _unbroken(Segment(x_run, clock.times, u_run, rate, run, np.arange(len(x_run))))
+    whole = tuple(
+        _in_time_order(Segment(x_run, clock.times, u_run, rate, run, np.arange(len(x_run))))
+        for run, (x_run, clock, u_run, rate) in enumerate(zip(xs, clocks, us, rates, strict=True))
+    )
+    segments = tuple(part for run in whole for part in _unbroken(run))
     dtype = working_dtype(*(table.dtype for table in tables))
-    return Record(tuple(segments), states, inputs, clocks[0].unit, dtype, lengths)
+    return Record(segments, states, inputs, clocks[0].unit, dtype, lengths, whole)
 
 
 def _read_runs(data: Any, what: str, many: bool) -> list[Table]:
@@ -181,10 +184,13 @@ def _refuse_missing_parameter(table: np.ndarray, names: tuple[str, ...]) -> None
         raise ValueError(f"Parameter {names[column]!r} is missing for run {run}.")
 
 
+def _in_time_order(run: Segment) -> Segment:
+    order = time_order(run.t) if concrete(run.t) else None
+    return run if order is None else run.take(order)
+
+
 def _unbroken(run: Segment) -> Iterator[Segment]:
     timed = concrete(run.t)
-    if timed and (order := time_order(run.t)) is not None:
-        run = run.take(order)
     known = np.ones(len(run.t), bool)
     for table in filter(concrete, (run.x, run.u, run.x_dot)):
         if np.isnan(table).any():
