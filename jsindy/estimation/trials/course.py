@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy._numerics import batch_max, column_norms, squared
 from jsindy.core import LEAST_SAMPLES, QUIET, restarts
-from jsindy.estimation.trials.rosenbrock import Flow, step
+from jsindy.estimation.trials.steps import Flow, step
 from jsindy.forms.observations import Observations
 
 _STEP = 0.2  # of the states and inputs between steps, in spreads: about thirty to a period

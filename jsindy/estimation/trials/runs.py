@@ -12,9 +12,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy._numerics import squared
+from jsindy._numerics.rosenbrock import inverse
 from jsindy.core import System, Verdict
 from jsindy.estimation.trials.course import Course, cut_into_runs, follow, spread_of
-from jsindy.estimation.trials.rosenbrock import Flow, inverse
+from jsindy.estimation.trials.steps import Flow
 from jsindy.forms.observations import Observations
 
 # All in spreads.

@@ -1,0 +1,1 @@
+"""The estimator for trajectories: the path, the constants and both noises, by their evidence."""

@@ -1,0 +1,128 @@
+"""A record as it was measured: every value that is there, at its own time."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jsindy._numerics import Data, HostArray, concrete, fill, namespace, padded_length
+from jsindy.data import Record, Segment
+from jsindy.data.times import gaps
+
+# With fewer samples, a stretch would spend most of them on finding its own start.
+_STANDS_ALONE = 10
+_WORK_A_SAMPLE = 1e4
+
+
+class Track(Data):
+    """All runs, end to end, and then at least one row that is not real.
+
+    Attributes:
+        values: The measured states less `centre`, over `spread`. NaN marks a missing one.
+        drive: The inputs, and the time if a term reads it.
+        steps: The time since the row before; 0 where `first`.
+        first: Where a run starts, or starts afresh after a long gap.
+        ahead: The rows after the last value before such a start, which say nothing of the rest.
+        run: Each row's run.
+        rows: Where each row stands among those given, run after run; −1 if it is not real.
+        centre: Each state's mean.
+        spread: Each state's standard deviation, or its size if it is constant.
+    """
+
+    values: Float[Array, "rows states"]
+    drive: Float[Array, "rows inputs"]
+    steps: Float[Array, " rows"]
+    first: Bool[Array, " rows"]
+    ahead: Bool[Array, " rows"]
+    run: Int[Array, " rows"]
+    rows: Int[Array, " rows"]
+    centre: Float[Array, " states"]
+    spread: Float[Array, " states"]
+
+    @property
+    def seen(self) -> Bool[Array, "rows states"]:
+        return ~jnp.isnan(self.values)
+
+    @property
+    def real(self) -> Bool[Array, " rows"]:
+        return self.rows >= 0
+
+    def neighbours(self, known: Bool[Array, "rows n"]) -> tuple[Array, Array]:
+        """The nearest `known` rows of the same stretch, at or before and at or after; else −1."""
+        places, stretch = jnp.arange(len(known))[:, None], jnp.cumsum(self.first)
+        before = lax.cummax(jnp.where(known, places, 0))
+        after = lax.cummin(jnp.where(known, places, len(known) - 1), reverse=True)
+        before, after = (
+            jnp.where(
+                (stretch[near] == stretch[:, None]) & jnp.take_along_axis(known, near, 0), near, -1
+            )
+            for near in (before, after)
+        )
+        return before, after
+
+    def joined(self, values: Float[Array, "rows n"]) -> tuple[Array, Array]:
+        """Straight lines through the values that are not NaN, level past the ends; and their slopes."""
+        known, times = ~jnp.isnan(values), jnp.cumsum(self.steps)
+        before, after = self.neighbours(known)
+        after = jnp.where(jnp.roll(self.first, -1)[:, None], -1, jnp.roll(after, -1, axis=0))
+        low, high = (jnp.take_along_axis(values, near, 0) for near in (before, after))
+        span = jnp.maximum(times[after] - times[before], self.steps[after])
+        slopes = jnp.where((before >= 0) & (after >= 0), (high - low) / span, jnp.nan)
+        lines = low + jnp.nan_to_num(slopes) * (times[:, None] - times[before])
+        return jnp.where(before >= 0, lines, jnp.where(after >= 0, high, 0)), slopes
+
+
+def _starts(run: Segment) -> tuple[np.ndarray, np.ndarray]:
+    """`first` and `ahead`. Over a long gap chaos forgets the state, so the run starts afresh."""
+    first = np.arange(len(run.t)) == 0
+    there = np.flatnonzero(~np.isnan(run.x).all(axis=1) if concrete(run.x) else first | True)
+    times = run.t[there] if concrete(run.t) else there.astype(float)
+    last, ahead = 0, np.arange(len(first)) > there.max(initial=0)
+    for gap in np.flatnonzero(gaps(times)) + 1:
+        if min(gap - last, len(there) - gap) >= _STANDS_ALONE:
+            first[there[gap]], last = True, gap
+            ahead[there[gap - 1] + 1 : there[gap]] = True
+    return first, ahead
+
+
+def _scales(x: HostArray) -> tuple[HostArray, HostArray]:
+    xp = namespace(x)
+    x = lax.stop_gradient(x) if xp is jnp else x
+    known = ~xp.isnan(x)
+    count, x = xp.maximum(known.sum(axis=0), 1), xp.where(known, x, 0)
+    peak = xp.abs(x).max(axis=0)
+    peak = xp.where(peak > 0, peak, 1)
+    centre = (x / peak).sum(axis=0) / count
+    spread = xp.sqrt(((x / peak - centre) ** 2 * known).sum(axis=0) / count)
+    return peak * centre, peak * xp.where(spread > 4 * np.finfo(x.dtype).eps, spread, 1)
+
+
+def track_of(record: Record) -> Track:
+    """A row whose input is missing is left out, since no equation can reach it."""
+    runs = [
+        run.take(~np.isnan(run.u).any(axis=1)) if concrete(run.u) else run for run in record.whole
+    ]
+    runs = [run for run in runs if len(run.t)]
+    xp, offsets = namespace(runs), np.cumsum([0, *record.lengths])
+    first, ahead = map(np.concatenate, zip(*map(_starts, runs), strict=True))
+    x = xp.concatenate([run.x for run in runs])
+    centre, spread = _scales(x)
+    steps = xp.concatenate([xp.diff(run.t, prepend=run.t[:1]) for run in runs]) * ~first
+    drive = xp.concatenate([run.u for run in runs])
+    slots = padded_length(len(x) + 1, _WORK_A_SAMPLE, x, steps, drive) or len(x) + 1
+
+    def filled(column: HostArray, value: float) -> HostArray:
+        return fill(xp.concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True)
+
+    real = record.dtype
+    return Track.unchecked(
+        values=filled((x - centre) / spread, np.nan).astype(real),
+        drive=fill(drive, slots, repeat=True).astype(real),
+        steps=fill(steps, slots).astype(real),
+        first=filled(first, True),
+        ahead=fill(ahead, slots),
+        run=fill(np.concatenate([[run.run] * len(run.t) for run in runs]), slots).astype(np.int32),
+        rows=filled(np.concatenate([offsets[run.run] + run.rows for run in runs]), -1).astype(np.int32),
+        centre=centre.astype(real),
+        spread=spread.astype(real),
+    )
