@@ -28,5 +28,6 @@ from jsindy._numerics.tracing import (
     on_host,
     unless_traced,
     unless_zero,
+    users_call,
     users_function,
 )

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from jax.core import Tracer
 from jaxtyping import Array, PyTree
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 # NumPy in float64 where the values are known, and a JAX tracer where they are not.
 HostArray = Any
@@ -37,15 +38,20 @@ def namespace(*trees: PyTree) -> Any:
     return np if concrete(*trees) else jnp
 
 
-def users_function(what: str, function: Callable[..., object], *args: object) -> HostArray:
+def users_call(what: str, function: Callable[..., T], *args: object) -> T:
     """Call it, and say how to mend it if it cannot be traced."""
     try:
-        value = function(*args)
+        return function(*args)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise TypeError(
             f"{what} cannot be traced. Write it with jax.numpy in place of numpy or math, and "
             "jnp.where in place of `if`."
         ) from error
+
+
+def users_function(what: str, function: Callable[..., object], *args: object) -> HostArray:
+    """`users_call`, for a function that gives an array."""
+    value = users_call(what, function, *args)
     return namespace(value).asarray(value)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 
@@ -13,6 +13,10 @@ T = TypeVar("T")
 
 def _has_system(node: object) -> bool:
     return hasattr(node, "system")
+
+
+def _under(node: Any, system: object) -> object:
+    return node.under(system) if hasattr(node, "under") else replaced(node, {"system": system})
 
 
 def kernel(function: Callable[..., T]) -> Callable[..., T]:
@@ -28,7 +32,7 @@ def kernel(function: Callable[..., T]) -> Callable[..., T]:
         system = getattr(args[0], "system", args[0])
         result = inner(*(getattr(arg, "nameless", arg) for arg in args))
         return jax.tree.map(
-            lambda node: replaced(node, {"system": system}) if _has_system(node) else node,
+            lambda node: _under(node, system) if _has_system(node) else node,
             result,
             is_leaf=_has_system,
         )

@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from jsindy._numerics import HostArray, namespace
 from jsindy.data import Record, RunsLike, TimesLike, in_order, read_record
-from jsindy.library import Terms
+from jsindy.library import Library, Terms
 
 Entries = tuple[tuple[int, float], ...]  # (place in the flattened coefficients, value)
 
@@ -52,7 +53,11 @@ def primed(states: tuple[str, ...], order: int) -> tuple[str, ...]:
 
 @dataclasses.dataclass(frozen=True)
 class System:
-    """The equations' left-hand sides and candidate terms."""
+    """The equations' left-hand sides and candidate terms.
+
+    The variables of an ODE or a map are the states with their lower derivatives, the inputs, the
+    time if it is `timed`, and the constants.
+    """
 
     terms: Terms
     states: tuple[str, ...]
@@ -62,6 +67,31 @@ class System:
     time_unit: str | None = None
     prior: Prior = Prior()
     axes: tuple[str, ...] = ()  # of a PDE, "t" first
+    timed: bool = False
+    constants: tuple[str, ...] = ()
+    held: tuple[str, ...] = ()  # the inputs that keep each sample's value until the next
+
+    @staticmethod
+    def over(
+        library: Library,
+        states: tuple[str, ...],
+        inputs: tuple[str, ...] = (),
+        kind: Literal["ode", "map"] = "ode",
+        order: int = 1,
+        time_unit: str | None = None,
+        held: tuple[str, ...] = (),
+    ) -> "System":
+        """Of an ODE or a map. It is timed if a term reads the time."""
+        if unknown := [name for name in held if name not in inputs]:
+            raise ValueError(f"{unknown} cannot be held; the inputs are {inputs}.")
+        terms = library.bind((*primed(states, order), *inputs), time=True)
+        timed = bool(terms.unlisted)
+        return System(terms, states, inputs, kind, order, time_unit, timed=timed, held=held)
+
+    @property
+    def written(self) -> bool:
+        """Whether it is a known form, whose terms are whole right-hand sides."""
+        return all(term.is_rate for term in self.terms.members)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -85,6 +115,9 @@ class System:
             self.order,
             prior=self.prior,
             axes=tuple(new.get(name, f"@{place}") for place, name in enumerate(self.axes)),
+            timed=self.timed,
+            constants=tuple(new[name] for name in self.constants),
+            held=tuple(new[name] for name in self.held),
         )
 
     def without_prior(self) -> "System":
@@ -101,7 +134,23 @@ class System:
         """A record to compare a model with. Tables' columns are matched to it by name."""
         self.check_inputs(u)
         x, u = in_order(x, self.states), in_order(u, self.inputs)
-        return read_record(x, t, u=u, names=self.states, input_names=self.inputs)
+        return self.complete(read_record(x, t, u=u, names=self.states, input_names=self.inputs))
+
+    def complete(self, record: Record) -> Record:
+        """The record with the time among its inputs, if the terms read it."""
+        return record.with_time() if self.timed else record
+
+    def sample(
+        self, state: HostArray, u: HostArray | None, time: HostArray, constants: HostArray
+    ) -> HostArray:
+        """The terms' variables at one moment, in the state's type."""
+        parts = [state, *[u] * bool(self.inputs), *[time] * self.timed]
+        parts += [constants] * bool(self.constants)
+        return namespace(parts).hstack(parts).astype(state.dtype)
+
+    def refuse_constants(self, what: str, remedy: str) -> None:
+        if self.constants:
+            raise ValueError(f"{what} cannot take a model with constants. {remedy}")
 
     def equation(self, name: str) -> int:
         """The place of an equation, named by its state or by its left-hand side."""

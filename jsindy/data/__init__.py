@@ -2,6 +2,7 @@
 
 from jsindy.data.containers import is_bare, unpack
 from jsindy.data.grids import Grid, check_dimensions, field_names, read_grid
+from jsindy.data.inputs import check_time_is_resolved, stepwise
 from jsindy.data.noise import find_outliers, noise_level, record_noise, resolving_lag, series_noise
 from jsindy.data.record import Record, Segment, read_record
 from jsindy.data.tables import (

@@ -8,6 +8,7 @@ import numpy as np
 
 from jsindy._numerics import HostArray, concrete, namespace, unless_traced
 from jsindy.data.containers import unpack
+from jsindy.data.inputs import check_time_is_resolved
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
 from jsindy.data.times import gaps, read_clock, time_order
 
@@ -35,10 +36,25 @@ class Record(NamedTuple):
     dtype: np.dtype
     lengths: tuple[int, ...]  # of the runs as given
     whole: tuple[Segment, ...] = ()  # each run in time order, with its gaps and missing values
+    origins: tuple[HostArray, ...] = ()  # each run's first time as given, from which `t` counts
 
     @property
     def times(self) -> list[HostArray]:
         return [segment.t for segment in self.segments]
+
+    def with_time(self) -> "Record":
+        """With the time as it was given as a last column of `u`, unless it is there already."""
+
+        def timed(part: Segment) -> Segment:
+            if part.u.shape[1] > len(self.inputs):
+                return part
+            times = part.t + self.origins[part.run]
+            if len(times):
+                check_time_is_resolved(times, self.dtype)
+            return part._replace(u=namespace(part.u, times).column_stack([part.u, times]))
+
+        segments, whole = (tuple(map(timed, parts)) for parts in (self.segments, self.whole))
+        return self._replace(segments=segments, whole=whole)
 
     def at_least(self, samples: int, purpose: str) -> "Record":
         """Without the scraps between gaps that are too short. A whole run that is raises."""
@@ -92,7 +108,8 @@ def read_record(
     )
     segments = tuple(part for run in whole for part in _unbroken(run))
     dtype = working_dtype(*(table.dtype for table in tables))
-    return Record(segments, states, inputs, clocks[0].unit, dtype, lengths, whole)
+    origins = tuple(clock.origin for clock in clocks)
+    return Record(segments, states, inputs, clocks[0].unit, dtype, lengths, whole, origins)
 
 
 def _read_runs(data: Any, what: str, many: bool) -> list[Table]:

@@ -14,7 +14,7 @@ from jsindy.data.containers import is_missing, unpack
 
 T = TypeVar("T")
 
-_COARSEST_RESOLUTION = 0.02  # of a step
+COARSEST_RESOLUTION = 0.02  # of a step
 _GAP = 4.0  # times the longer steps nearby
 _SHUFFLED = 0.35  # share of steps that go back; a random order has a half
 
@@ -93,7 +93,7 @@ def _undo_rounding(values: np.ndarray, origin: np.floating, what: str) -> np.nda
         return times
     resolution = float(np.spacing(np.nanmax(np.abs(values))))
     step = (np.nanmax(times) - np.nanmin(times)) / (len(times) - 1)
-    if resolution > _COARSEST_RESOLUTION * step > 0:
+    if resolution > COARSEST_RESOLUTION * step > 0:
         raise ValueError(
             f"{what} is {values.dtype} and resolves only {resolution:.2g} at its size, too coarse "
             f"for its step of {step:.2g}. Give the step itself, or times kept in float64."

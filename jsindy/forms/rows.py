@@ -18,7 +18,7 @@ from jsindy._numerics import (
     peaks,
     unless_traced,
 )
-from jsindy.core import Problem, System, linear_combination, primed
+from jsindy.core import Problem, System, linear_combination
 from jsindy.data import Record, limits
 from jsindy.errors import FitError
 from jsindy.library import LibraryLike, Terms, as_library, polynomial
@@ -30,11 +30,10 @@ def describe_system(
     if order < 1 or order != int(order):
         raise ValueError(f"order must be a whole number from 1 up, not {order}.")
     library = polynomial(2) if library is None else as_library(library)
-    terms = library.bind((*primed(record.states, order), *record.inputs))
-    limits.check_numbers(
-        "The library's values", "Use fewer terms or samples.", sum(record.lengths), len(terms)
-    )
-    return System(terms, record.states, record.inputs, kind, order, record.time_unit)
+    system = System.over(library, record.states, record.inputs, kind, order, record.time_unit)
+    shape = sum(record.lengths), len(system.terms)
+    limits.check_numbers("The library's values", "Use fewer terms or samples.", *shape)
+    return system
 
 
 def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
@@ -50,7 +49,7 @@ def _refuse_feedback(record: Record, noise: HostArray) -> None:
     if len(values) < 2 * count + 4:
         return
     centred = values - values.mean(axis=0)
-    states, inputs = centred[:, :count], centred[:, count:]
+    states, inputs = centred[:, :count], centred[:, count : count + len(record.inputs)]
     lengths = np.linalg.norm(states, axis=0) + 1e-300
     gains = np.linalg.lstsq(states / lengths, inputs, rcond=1e-6)[0].T / lengths
     left, spread = (inputs - states @ gains.T).std(axis=0), inputs.std(axis=0)

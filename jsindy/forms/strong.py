@@ -103,6 +103,7 @@ def ode_problem(
     missing = system.order - given
     if derivative is not None and not missing:
         raise ValueError("Give `derivative` or `x_dot`, not both.")
+    record = system.complete(record)
     record = record.at_least(method.samples_needed(missing) if missing else 1, "the derivative")
     values, targets = [], []
     for segment in record.segments:
@@ -141,6 +142,7 @@ def discrete(
 
 
 def map_problem(record: Record, system: System) -> Problem:
+    record = system.complete(record)
     values = [namespace(part.x, part.u).hstack([part.x, part.u])[:-1] for part in record.segments]
     targets = [part.x[1:] for part in record.segments]
     return Sampled.holding(record, sample_rows(record, system, values, targets))

@@ -85,7 +85,7 @@ def weak_problem(record: Record, system: System, cell: int | None) -> WeakProble
     """The rows for a checked record. For a map they are its steps."""
     if cell is not None and (cell < 1 or cell != int(cell)):
         raise ValueError(f"cell is a number of samples, from 1 up, not {cell}.")
-    seen = observe(record, system, cell and int(cell))
+    seen = observe(system.complete(record), system, cell and int(cell))
     check_inputs_are_free(record, seen.noise if system.kind == "ode" else 0.0)
     windows, groups, cell = seen.windows, seen.groups, seen.cell
     width = min(_WIDER * seen.cell, len(seen.x) // max(30, 4 * len(system.terms)))

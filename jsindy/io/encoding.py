@@ -7,20 +7,22 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, PyTree
+from jaxtyping import PyTree
 
 from jsindy.core import Model, Prior, System, Verdict
 from jsindy.discovery.report import FieldReport, Report
 from jsindy.library import Term, Terms
-from jsindy.library.terms import BuiltIn, Custom, Partial
+from jsindy.library.expressions import Expression
+from jsindy.library.terms import BuiltIn, Custom, Partial, Rate
 from jsindy.neural import Field, History, Surrogate
 from jsindy.neural.network import Network
 from jsindy.rom import Basis, ReducedModel
 
-FORMAT = 2
+FORMAT = 3
 # These classes' names and fields are the format. To change one, raise FORMAT and migrate in `load`.
 # Format 1 lacks the reports' `verdict` and a basis's `names`, which then default to None.
-_MODELS = Model, System, Prior, Terms, Term, BuiltIn, ReducedModel, Basis
+# Formats 1 and 2 lack constants, held inputs and the time, whose fields default to none of them.
+_MODELS = Model, System, Prior, Terms, Term, BuiltIn, Expression, ReducedModel, Basis
 _REPORTS = Report, Verdict, FieldReport, Surrogate, History, Field, Network
 _TYPES = {kind.__name__: kind for kind in (*_MODELS, *_REPORTS)}
 
@@ -38,6 +40,10 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> object:
         return {"type": "complex", "parts": [value.real, value.imag]}
     if type(value) in (list, tuple):
         return {"type": type(value).__name__, "items": [encode(item, arrays) for item in value]}
+    if type(value) is dict:
+        return {"type": "dict", "items": encode(list(value.items()), arrays)}
+    if isinstance(value, Custom) and isinstance(rate := value.function, Rate):
+        return {"type": "Rate", "form": rate.label, "of": rate.state, "constants": rate.constants}
     if isinstance(value, Custom):
         return {"type": "Custom", "label": value.label, "arguments": value.arguments}
     if type(value) in _TYPES.values():
@@ -49,7 +55,7 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> object:
 
 def decoder(
     arrays: Mapping[str, np.ndarray],
-    term: Callable[[str], Callable[..., ArrayLike]],
+    term: Callable[[str], Callable[..., Any]],
     network: PyTree,
 ) -> Callable[[object], Any]:
     """The inverse of `encode`. `term` gives the function of a custom term, from its name."""
@@ -71,6 +77,11 @@ def decoder(
                 return list(map(decode, node["items"]))
             case "tuple":
                 return tuple(map(decode, node["items"]))
+            case "dict":
+                return dict(decode(node["items"]))
+            case "Rate":
+                rate = Rate(term(node["form"]), node["form"], node["of"], tuple(node["constants"]))
+                return Custom(rate.name, rate)
             case "Custom":
                 return Custom(node["label"], term(node["label"]), tuple(node["arguments"]))
             case "own network":

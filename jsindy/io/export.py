@@ -49,7 +49,7 @@ def to_latex(model: Model, digits: int = 4) -> str:
         {x}' &= -1.0\,x
         \end{aligned}
     """
-    return aligned(model.system, _single(model), digits)
+    return aligned(model.system, _single(model), model.constant_fits, digits)
 
 
 def to_sympy(model: Model) -> list["Eq"]:

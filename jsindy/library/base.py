@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Inexact
 
 from jsindy._numerics import compiled, namespace
 from jsindy.data import TableLike, in_order, limits, read_numbers, working_dtype
-from jsindy.library.terms import Custom, Factor, Sample, Term, Terms
+from jsindy.library.terms import TIME, Custom, Factor, Sample, Term, Terms
 
 Variables = tuple[str, ...]
 CustomTerms = Mapping[str, Callable[[Sample], ArrayLike]]
@@ -35,9 +35,12 @@ class Library(abc.ABC):
     def expand(self, variables: Variables) -> Iterable[Term]:
         """The terms over these variables, in order."""
 
-    def bind(self, variables: Sequence[str]) -> Terms:
-        """The terms over these variables, each once, ready to evaluate."""
-        return _bind(self, tuple(variables), tuple(map(type, variables)))
+    def bind(self, variables: Sequence[str], *, time: bool = False) -> Terms:
+        """The terms over these variables, each once, ready to evaluate.
+
+        With `time`, a last variable t is added if a term reads it and no variable has that name.
+        """
+        return _bind(self, tuple(variables), tuple(map(type, variables)), time)
 
     def __call__(
         self, x: TableLike, names: Sequence[str] | None = None
@@ -61,7 +64,7 @@ class Library(abc.ABC):
         return as_library(other) * self
 
     def on(self, *variables: str) -> "Library":
-        """This library over the named variables alone."""
+        """This library over the named variables alone, of which the time, "t", may be one."""
         return _Limited(self, variables)
 
 
@@ -137,14 +140,15 @@ class _Limited(Library):
     variables: Variables
 
     def expand(self, variables: Variables) -> Iterable[Term]:
-        if unknown := [name for name in self.variables if name not in variables]:
+        if unknown := [name for name in self.variables if name not in (*variables, TIME)]:
             raise ValueError(f"The library is on {unknown}, but the variables are {variables}.")
         # A PDE's variables know which derivative they are, and the user's plain names do not.
-        return self.library.expand(tuple(variables[variables.index(x)] for x in self.variables))
+        own = {name: name for name in variables}
+        return self.library.expand(tuple(own.get(name, name) for name in self.variables))
 
 
 @functools.lru_cache(maxsize=256)
-def _bind(library: Library, variables: Variables, kinds: tuple[type, ...]) -> Terms:
+def _bind(library: Library, variables: Variables, kinds: tuple[type, ...], time: bool) -> Terms:
     """`kinds` keeps a PDE's variables apart in the cache from plain names that equal them."""
     if len(set(variables)) < len(variables):
         raise ValueError(f"Each variable needs a name of its own, but they are {variables}.")
@@ -162,4 +166,9 @@ def _bind(library: Library, variables: Variables, kinds: tuple[type, ...]) -> Te
     if not by_name:
         raise ValueError(f"The library has no terms over {variables}.")
     limits.check_terms(len(by_name))
-    return Terms(variables, tuple(by_name.values()))
+    terms = Terms(variables, tuple(by_name.values()))
+    timed = Terms((*variables, TIME), terms.members, unlisted=1)
+    offered = timed if time and TIME not in variables else terms
+    if unknown := sorted(terms.named.difference(offered.variables)):
+        raise ValueError(f"The terms use {unknown}, but the variables are {variables}.")
+    return timed if offered is timed and TIME in timed.used else terms

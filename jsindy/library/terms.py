@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import numbers
 import operator
 import re
 from collections import Counter
@@ -14,8 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Inexact
 
-from jsindy._numerics import HostArray, namespace, users_function
+from jsindy._numerics import HostArray, namespace, users_call, users_function
+from jsindy.library.expressions import Expression
 
+TIME = "t"
 _FEW_TERMS = 40  # Written out, their sum is one fused loop, which beats many tiny matrix products.
 
 
@@ -32,20 +35,71 @@ class Partial(str):
 
 
 class Sample:
-    """One sample, as a custom term sees it: `s.x`, `s["θ (rad)"]` or `s[0]`."""
+    """One sample, as a custom term sees it: `s.x`, `s["θ (rad)"]` or `s[0]`.
 
-    def __init__(self, names: tuple[str, ...], read: Callable[[str], Array]) -> None:
-        self.__names, self.__read = names, read
+    The last `unlisted` names have no place, so that `s[-1]` is never the time.
+    """
+
+    def __init__(
+        self, names: tuple[str, ...], read: Callable[[str], Array], unlisted: int = 0
+    ) -> None:
+        self.__names, self.__read, self.__listed = names, read, names[: len(names) - unlisted]
 
     def __getitem__(self, key: str | int) -> Array:
         if isinstance(key, str) and key not in self.__names:
             raise ValueError(f"A term uses {key!r}, but the variables are {self.__names}.")
-        return self.__read(key if isinstance(key, str) else self.__names[key])
+        return self.__read(key if isinstance(key, str) else self.__listed[key])
 
     def __getattr__(self, name: str) -> Array:
         if name.startswith("__"):
             raise AttributeError(name)
         return self[name]
+
+
+class Constants(Sample):
+    """The constants, as a known form sees them: `p.ka` or `p["ka"]`."""
+
+    def __init__(self, names: tuple[str, ...], read: Callable[[str], Array]) -> None:
+        super().__init__(names, read)
+        self.__names = names
+
+    def __getitem__(self, key: str | int) -> Array:
+        if isinstance(key, str) and key not in self.__names:
+            raise ValueError(f"The form uses p.{key}, but the constants are {self.__names}.")
+        return super().__getitem__(key)
+
+
+Form = Callable[[Sample, Constants], Mapping[str, ArrayLike]]
+
+
+def rates_of(form: Form, sample: Sample, constants: Constants) -> Mapping[str, ArrayLike]:
+    rates = users_call("The form", form, sample, constants)
+    if not isinstance(rates, Mapping) or not all(isinstance(name, str) for name in rates):
+        raise TypeError(
+            'The form must return a dict of each state\'s name to its rate, as {"x": -p.k * s.x}, '
+            f"not {list(rates) if isinstance(rates, Mapping) else type(rates).__name__}."
+        )
+    for name, rate in rates.items():
+        if not isinstance(rate, (jax.Array, np.ndarray, numbers.Number)) or np.ndim(rate):
+            raise ValueError(f"The rate of {name!r} must be one number, not {rate!r}.")
+    return rates
+
+
+@dataclasses.dataclass(frozen=True)
+class Rate:
+    """One state's rate in a known form, as the function of a custom term."""
+
+    form: Form
+    label: str
+    state: str
+    constants: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}(s, p)[{self.state!r}]"
+
+    def __call__(self, sample: Sample) -> ArrayLike:
+        return self.form(sample, Constants(self.constants, sample.__getitem__))[self.state]
 
 
 def _chebyshev(degree: int, x: Array) -> Array:
@@ -104,9 +158,12 @@ class _ByName:
 
     function: Callable[[Sample], ArrayLike]
     names: tuple[str, ...]
+    own: tuple[str, ...]
+    unlisted: int
 
     def __call__(self, sample: Sample) -> ArrayLike:
-        return self.function(Sample(self.names, lambda name: sample[self.names.index(name)]))
+        own = dict(zip(self.names, self.own, strict=True))
+        return self.function(Sample(self.names, lambda name: sample[own[name]], self.unlisted))
 
 
 def _numbered(place: int, name: str) -> str:
@@ -116,7 +173,23 @@ def _numbered(place: int, name: str) -> str:
     return Partial(f"#{place}{suffix}", name.field, name.orders)
 
 
-Factor = str | BuiltIn | Custom  # a string is a variable
+Function = BuiltIn | Custom | Expression
+Factor = str | Function  # a string is a variable
+
+
+def _value(function: Function, sample: Sample) -> Array:
+    if isinstance(function, Expression):
+        return function.evaluate({name: sample[name] for name in sorted(function.variables)})
+    return function(sample)
+
+
+def _named(factor: Factor) -> Iterable[str]:
+    """The variables that it reads, as far as they are known without calling it."""
+    if isinstance(factor, Custom):
+        return factor.arguments
+    if isinstance(factor, Expression):
+        return factor.variables
+    return [factor if isinstance(factor, str) else factor.variable]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,12 +214,20 @@ class Term:
         return tuple(factor for factor, power in self.powers for _ in range(power))
 
     @property
+    def is_rate(self) -> bool:
+        """Whether it is a whole right-hand side of a known form."""
+        match self.factors:
+            case (Expression() | Custom(function=Rate()),):
+                return True
+        return False
+
+    @property
     def name(self) -> str:
         def show(factor: Factor, power: int) -> str:
             text = factor if isinstance(factor, str) else factor.name
             outside = re.sub(r"\(.*\)", "", text)
             loose = "+-/ ^*" if power > 1 else "+-/" if len(self.powers) > 1 else ""
-            if isinstance(factor, Custom) and set(outside) & set(loose):
+            if isinstance(factor, Custom | Expression) and set(outside) & set(loose):
                 text = f"({text})"
             return text if power == 1 else f"{text}^{power}"
 
@@ -157,6 +238,8 @@ class Term:
 class Terms:
     """A library bound to named variables. Call it on (..., variables) for (..., terms).
 
+    The last `unlisted` variables, the time and any constants, are read by name alone.
+
     Examples:
         >>> terms = js.library.polynomial(2).bind(["x"])
         >>> terms.names, terms(jnp.array([3.0])).tolist()
@@ -165,6 +248,7 @@ class Terms:
 
     variables: tuple[str, ...]
     members: tuple[Term, ...]
+    unlisted: int = 0
 
     def __len__(self) -> int:
         return len(self.members)
@@ -175,6 +259,10 @@ class Terms:
     @functools.cached_property
     def _hash(self) -> int:
         return hash((self.variables, self.members))
+
+    def only(self, members: Iterable[Term]) -> "Terms":
+        """These terms over the same variables."""
+        return dataclasses.replace(self, members=tuple(members))
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -194,20 +282,25 @@ class Terms:
                 return new[factor]
             if isinstance(factor, BuiltIn):
                 return BuiltIn(factor.function, factor.k, new[factor.variable])
-            named = factor.function if factor.arguments else _ByName(factor.function, old)
+            if isinstance(factor, Expression):
+                return factor.renamed(new)
+            by_name = _ByName(factor.function, old, tuple(new.values()), self.unlisted)
+            named = factor.function if factor.arguments else by_name
             return Custom(factor.label, named, tuple(new[x] for x in factor.arguments))
 
         if tuple(new.values()) == old:
             return self
         members = (Term(tuple((renamed(f), k) for f, k in term.powers)) for term in self.members)
-        return _interned(Terms(tuple(new.values()), tuple(members)), type(self.variables[0]))
+        terms = Terms(tuple(new.values()), tuple(members), self.unlisted)
+        return _interned(terms, type(self.variables[0]))
 
     @property
-    def custom(self) -> list[Custom]:
-        return [function for function in self._recipe[0] if isinstance(function, Custom)]
+    def custom(self) -> list[Custom | Expression]:
+        """The user's own factors, which may jump or be undefined."""
+        return [function for function in self._recipe[0] if not isinstance(function, BuiltIn)]
 
     @functools.cached_property
-    def _recipe(self) -> tuple[list[BuiltIn | Custom], np.ndarray]:
+    def _recipe(self) -> tuple[list[Function], np.ndarray]:
         """The functions, and each term's factors as places in [1, variables, functions]."""
         used = dict.fromkeys(factor for term in self.members for factor in term.factors)
         functions = [factor for factor in used if not isinstance(factor, str)]
@@ -218,30 +311,40 @@ class Terms:
         return functions, places
 
     @functools.cached_property
+    def named(self) -> frozenset[str]:
+        """The variables that the terms name. A function of the sample may read others."""
+        return frozenset(x for term in self.members for f, _ in term.powers for x in _named(f))
+
+    @functools.cached_property
     def used(self) -> frozenset[str]:
         """The variables that the terms read."""
-        read = {f for term in self.members for f in term.factors if isinstance(f, str)}
-        for function in self._recipe[0]:
-            jax.eval_shape(
-                lambda x, f=function: f(Sample(self.variables, lambda name: read.add(name) or x)),
-                1.0,
-            )
+        read = set(self.named)
+
+        def call(x: Array) -> list[Array]:
+            sample = self._sample(lambda name: read.add(name) or x)
+            return [function(sample) for function in unknown]
+
+        if unknown := [f for f in self.custom if isinstance(f, Custom) and not f.arguments]:
+            jax.eval_shape(call, 1.0)
         return frozenset(read)
+
+    def _sample(self, read: Callable[[str], Array]) -> Sample:
+        return Sample(self.variables, read, self.unlisted)
 
     def pointwise(self, term: Term, values: Mapping[str, Array]) -> Array:
         """One term, where each variable that it reads is an array of one shape."""
 
         def one(*sample: Array) -> Array:
             known = dict(zip(values, sample, strict=True))
-            named = Sample(self.variables, known.__getitem__)
-            factors = (known[f] if isinstance(f, str) else f(named) for f in term.factors)
+            named = self._sample(known.__getitem__)
+            factors = (known[f] if isinstance(f, str) else _value(f, named) for f in term.factors)
             return jnp.asarray(math.prod(factors))
 
         return jnp.vectorize(one)(*values.values())
 
     def _factors(self, sample: HostArray) -> HostArray:
-        named = Sample(self.variables, lambda name: sample[self.variables.index(name)])
-        extra = [function(named).astype(sample.dtype)[None] for function in self._recipe[0]]
+        named = self._sample(lambda name: sample[self.variables.index(name)])
+        extra = [_value(f, named).astype(sample.dtype)[None] for f in self._recipe[0]]
         return namespace(sample).concatenate([np.ones(1, sample.dtype), sample, *extra])
 
     def on_host(self, sample: np.ndarray) -> np.ndarray:
