@@ -19,7 +19,7 @@ LEAST_SAMPLES = 8  # in a run, however coarse the sampling: one of two can fit a
 QUIET = 0.2  # A part of a record is judged by its own spread, but by no less of the whole's.
 # Under the first an error hardly shows in a plot, and sound models of real apparatus leave as
 # much. Over the second a run plainly misses, however noisy the samples.
-_SLIGHT, _GROSS = 0.05, 0.2
+SLIGHT, _GROSS = 0.05, 0.2
 # Noise that is correlated over about five samples, as a sensor's filter makes it, looks like an
 # error of up to this many times the part that is not. But noise does not recur with the state.
 _TIMES_THE_NOISE, _RECURRING = 3.0, 0.1
@@ -78,7 +78,7 @@ class Verdict(Data):
     @property
     def allowed(self) -> Float[Array, " states"]:
         """The largest `error` that passes."""
-        return (_TIMES_THE_NOISE * self.noise * (1 - self.recurs)).clip(_SLIGHT, _GROSS)
+        return (_TIMES_THE_NOISE * self.noise * (1 - self.recurs)).clip(SLIGHT, _GROSS)
 
     @property
     def missed(self) -> Bool[Array, " states"]:

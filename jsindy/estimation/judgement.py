@@ -7,14 +7,13 @@ from jsindy._numerics import cut, factor, lapack, squared
 from jsindy.core import Model, Problem, Verdict, kernel
 from jsindy.data import Record, working_dtype
 from jsindy.estimation.rounds import Estimate, estimate
+from jsindy.estimation.trials.clues import dependency, pinned
 from jsindy.estimation.trials.course import spread_of
 from jsindy.estimation.trials.rivals import Rivals, changes, rivals
 from jsindy.estimation.trials.rows import try_rows
 from jsindy.estimation.trials.runs import Trial, try_runs
 from jsindy.forms.observations import Observations
 from jsindy.forms.weak import long_enough, weak_problem
-
-_STUCK = 4  # A quantised peak holds its top level under three times as long as the next.
 
 
 def _trial(
@@ -54,39 +53,18 @@ def _try_model(problem: Problem, seen: Observations, model: Model) -> Trial:
     return _trial(problem, seen, estimate(problem, seen), model, thorough=True)
 
 
-def _dependency(states: Array, real: Array, noise: Array) -> Array:
-    """A direction in which the states move less than their noise, and far less than in others."""
-    mean = states.mean(axis=0, where=real)
-    _, sizes, directions = lapack.svd(factor((states - mean) / noise * real))
-    direction = directions[-1].conj()
-    weights = jnp.where(jnp.abs(direction) > 0.02, direction / noise, 0)
-    weights /= weights[(weights != 0).argmax()]
-    flat = (sizes[-1] ** 2 < real.sum()) & (sizes[-1] < 0.05 * sizes[0])
-    return jnp.where(flat, jnp.append(weights, -mean @ weights), 0)
-
-
-def _pinned(seen: Observations) -> tuple[Array, Array]:
-    """How many samples sit on an extreme, if far more than on the next value, and on which."""
-    x = jnp.stack([seen.x.real, -seen.x.real])
-    rails = x.max(axis=1, keepdims=True)
-    seconds = x.max(axis=1, keepdims=True, where=x < rails, initial=-jnp.inf)
-    counts, beside = (((x == value) & seen.real).sum(axis=1) for value in (rails, seconds))
-    counts = jnp.where((counts >= _STUCK * beside) & (beside > 0), counts, 0)
-    return counts.max(axis=0), jnp.where(counts[0] > counts[1], rails[0, 0], -rails[1, 0])
-
-
 def judge(problem: Problem, seen: Observations, found: Estimate) -> tuple[Verdict, Rivals]:
     near = rivals(found.reduced, found.model, found.chi)
     trial, spread = _trial(problem, seen, found, found.model), spread_of(seen.x, seen.real)[1]
     moves = squared((jnp.roll(seen.x, -1, axis=0) - seen.x) / spread)
-    pinned, rail = _pinned(seen)
+    stuck, rail = pinned(seen.x, seen.real)
     verdict = trial.verdict.replace(
         tie=near.tie,
-        dependency=_dependency(found.variables[:, : len(spread)], seen.real, found.unit),
+        dependency=dependency(found.variables[:, : len(spread)], seen.real, found.unit),
         crowded=found.crowded,
         pace=jnp.sqrt(moves.mean(axis=0, where=seen.steps[:, None] != 0)),
         rounding=seen.rounding,
-        pinned=pinned,
+        pinned=stuck,
         rail=rail,
     )
     return verdict, near

@@ -13,7 +13,7 @@ from jsindy._numerics import HostArray, chunked_map, factor, spread_over
 from jsindy.core import Problem, Streamed, System, kernel
 from jsindy.data import limits, read_record, read_table, stack_names
 from jsindy.derivatives import Derivative, FiniteDifference, SavitzkyGolay
-from jsindy.fitting import progress
+from jsindy._numerics import progress
 from jsindy.forms.strong import ode_problem
 from jsindy.library import LibraryLike, as_library, polynomial
 

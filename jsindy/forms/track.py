@@ -1,13 +1,15 @@
 """A record as it was measured: every value that is there, at its own time."""
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import Data, HostArray, concrete, fill, namespace, padded_length
+from jsindy._numerics import Data, HostArray, concrete, fill, namespace, on_host, padded_length
 from jsindy.data import Record, Segment
 from jsindy.data.times import gaps
+from jsindy.forms.formulation import Formulation
 
 # With fewer samples, a stretch would spend most of them on finding its own start.
 _STANDS_ALONE = 10
@@ -47,6 +49,13 @@ class Track(Data):
     def real(self) -> Bool[Array, " rows"]:
         return self.rows >= 0
 
+    def by_row(self, values: HostArray, count: int, unused: object) -> Array:
+        """Laid out as the `count` rows that were given. `rows` must be known."""
+        places = np.full(count + 1, -1)
+        places[np.asarray(self.rows)] = np.arange(len(self.rows))
+        places = places[:-1]
+        return on_host(lambda x: namespace(x).where(places[:, None] >= 0, x[places], unused), values)
+
     def neighbours(self, known: Bool[Array, "rows n"]) -> tuple[Array, Array]:
         """The nearest `known` rows of the same stretch, at or before and at or after; else −1."""
         places, stretch = jnp.arange(len(known))[:, None], jnp.cumsum(self.first)
@@ -60,19 +69,24 @@ class Track(Data):
         )
         return before, after
 
-    def joined(self, values: Float[Array, "rows n"]) -> tuple[Array, Array]:
-        """Straight lines through the values that are not NaN, level past the ends; and their slopes."""
-        known, times = ~jnp.isnan(values), jnp.cumsum(self.steps)
-        before, after = self.neighbours(known)
-        after = jnp.where(jnp.roll(self.first, -1)[:, None], -1, jnp.roll(after, -1, axis=0))
+    def joined(self, values: Float[Array, "rows n"], otherwise: float = 0) -> Float[Array, "rows n"]:
+        """Straight lines through the values that are not NaN, and level past the ends."""
+        before, after = self.neighbours(~jnp.isnan(values))
+        before, after = jnp.where(before < 0, after, before), jnp.where(after < 0, before, after)
         low, high = (jnp.take_along_axis(values, near, 0) for near in (before, after))
-        span = jnp.maximum(times[after] - times[before], self.steps[after])
-        slopes = jnp.where((before >= 0) & (after >= 0), (high - low) / span, jnp.nan)
-        lines = low + jnp.nan_to_num(slopes) * (times[:, None] - times[before])
-        return jnp.where(before >= 0, lines, jnp.where(after >= 0, high, 0)), slopes
+        times = jnp.cumsum(self.steps)
+        span = times[after] - times[before]
+        share = (times[:, None] - times[before]) / jnp.where(span > 0, span, jnp.inf)
+        return jnp.where(before < 0, otherwise, low + share * (high - low))
 
 
-def _starts(run: Segment) -> tuple[np.ndarray, np.ndarray]:
+class Tracked(Formulation):
+    """A record for the estimator for trajectories. Its plain rows, if any, are weak ones."""
+
+    track: Track = eqx.field(kw_only=True, repr=False)
+
+
+def _starts(run: Segment, shot: int | None) -> tuple[np.ndarray, np.ndarray]:
     """`first` and `ahead`. Over a long gap chaos forgets the state, so the run starts afresh."""
     first = np.arange(len(run.t)) == 0
     there = np.flatnonzero(~np.isnan(run.x).all(axis=1) if concrete(run.x) else first | True)
@@ -82,6 +96,7 @@ def _starts(run: Segment) -> tuple[np.ndarray, np.ndarray]:
         if min(gap - last, len(there) - gap) >= _STANDS_ALONE:
             first[there[gap]], last = True, gap
             ahead[there[gap - 1] + 1 : there[gap]] = True
+    first[there[::shot][1:] if shot else []] = True
     return first, ahead
 
 
@@ -97,14 +112,14 @@ def _scales(x: HostArray) -> tuple[HostArray, HostArray]:
     return peak * centre, peak * xp.where(spread > 4 * np.finfo(x.dtype).eps, spread, 1)
 
 
-def track_of(record: Record) -> Track:
-    """A row whose input is missing is left out, since no equation can reach it."""
+def track_of(record: Record, shot: int | None = None) -> Track:
+    """A row whose input is missing is left out. With `shot`, runs start afresh that often."""
     runs = [
         run.take(~np.isnan(run.u).any(axis=1)) if concrete(run.u) else run for run in record.whole
     ]
     runs = [run for run in runs if len(run.t)]
     xp, offsets = namespace(runs), np.cumsum([0, *record.lengths])
-    first, ahead = map(np.concatenate, zip(*map(_starts, runs), strict=True))
+    first, ahead = map(np.concatenate, zip(*(_starts(run, shot) for run in runs), strict=True))
     x = xp.concatenate([run.x for run in runs])
     centre, spread = _scales(x)
     steps = xp.concatenate([xp.diff(run.t, prepend=run.t[:1]) for run in runs]) * ~first

@@ -16,7 +16,7 @@ from jsindy.core import Model, Verdict
 from jsindy.data import TableLike, TimesLike
 from jsindy.estimation.pricing import degrees
 from jsindy.estimation.trials.rivals import rivals
-from jsindy.fitting import progress
+from jsindy._numerics import progress
 from jsindy.fitting.diagnosis import announce, judged
 from jsindy.library import LibraryLike
 from jsindy.neural.network import Field

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -31,10 +32,16 @@ class Moves(NamedTuple):
     drop: Float[Array, " columns"]  # −∞ for a term that depends on the others
     add: Float[Array, " columns"]
     swap: Float[Array, "leaving entering"]
+    rising: Bool[Array, "leaving+1 entering"]  # whether a coefficient is positive; last, as it is
 
 
-def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) -> Moves:
-    """Price every drop, add and swap from one QR with the support first. Columns have length 1."""
+def moves(
+    a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array, reach: Array | None = None
+) -> Moves:
+    """Price every drop, add and swap from one QR with the support first. Columns have length 1.
+
+    Where the rows include a Gaussian prior of deviation `reach`, its Occam factor is counted too.
+    """
     size, tolerance = len(support), rank_tolerance(a.dtype)
     place = jnp.where(support, jnp.cumsum(support), support.sum() + jnp.cumsum(~support)) - 1
     order = jnp.zeros(size, int).at[place].set(jnp.arange(size))
@@ -47,28 +54,42 @@ def moves(a: Array, b: Array, support: Bool[Array, " columns"], allowed: Array) 
     inverse = lapack.invert_upper(upper)
     solved = inverse @ (r[:-1] * sound[:, None])
     # Dropping a term frees one direction. These are the columns' and b's parts along it.
-    freed = solved / jnp.sqrt(squared(inverse).sum(axis=1, keepdims=True))
+    variances = squared(inverse).sum(axis=1)
+    freed = solved / jnp.sqrt(variances[:, None])
     freed, score = freed[:, :-1], freed[:, -1:]
     left, pull = squared(rest).sum(axis=0), adjoint(rest[:, :-1]) @ rest[:, -1]
 
-    def gain(pull: Array, length: Array, possible: Array) -> Array:
-        return jnp.where(possible & (length > 4 * tolerance**2), -squared(pull) / length, jnp.inf)
+    def occam(length: Array) -> Array:
+        return jnp.zeros((), length.dtype) if reach is None else jnp.log(length * reach[order] ** 2)
 
-    outside = ~inside & allowed[order]
-    drop = jnp.where(inside, squared(score[:, 0]), jnp.inf)
-    swap = drop[:, None] + gain(pull + freed.conj() * score, left[:-1] + squared(freed), outside)
+    def gain(pull: Array, length: Array) -> Array:
+        possible = ~inside & allowed[order] & (length > 4 * tolerance**2)
+        return jnp.where(possible, occam(length) - squared(pull) / length, jnp.inf)
+
+    drop = jnp.where(inside, squared(score[:, 0]) - occam(1 / variances), jnp.inf)
+    swapped = pull + freed.conj() * score
+    swap = drop[:, None] + gain(swapped, left[:-1] + squared(freed))
     drop = jnp.where(weak & (jnp.cumsum(weak) == 1), -jnp.inf, drop)
-    add = gain(pull, left[:-1], outside)
-    return Moves(left[-1], drop[place], add[place], swap[place].T[place].T)
+    total = left[-1] + jnp.where(sound, occam(squared(jnp.diagonal(upper))), 0).sum()
+    rising = jnp.vstack([swapped[place], jnp.where(inside, solved[:, -1], pull)]).real[:, place] > 0
+    return Moves(total, drop[place], gain(pull, left[:-1])[place], swap[place].T[place].T, rising)
 
 
-def net(table: Moves, price: Float[Array, " columns"]) -> Moves:
-    """What each move would do to the cost: the squared residual plus the terms' prices."""
-    swap = table.swap + price - price[:, None]
-    return table._replace(drop=table.drop - price, add=table.add + price, swap=swap)
+def net(table: Moves, support: Array, price: Float[Array, "#leaving+1 columns"]) -> Moves:
+    """What each move would do to the cost: the squared residual plus the terms' prices.
+
+    A price may depend on the move, as `rising` does.
+    """
+    entering, own = (price, price) if price.ndim == 1 else (price[:-1], price[-1])
+    return table._replace(
+        residual=table.residual + (own * support).sum(),
+        drop=table.drop - own,
+        add=table.add + own,
+        swap=table.swap + entering - own[:, None],
+    )
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     support: Array
     cost: Array
     dependent: Array  # whether a term was found to depend on others
@@ -76,15 +97,15 @@ class _Search(NamedTuple):
     steps: Array
 
 
-def _descend(
-    a: Array, b: Array, allowed: Array, required: Array, price: Array, start: Array, wanted: Array
-) -> _Search:
-    """Move until no single move lowers the cost. A search that is not `wanted` costs infinity."""
-    places, slack = jnp.arange(len(start)), -1e-3 * price.min()
+def local_search(
+    costs: Callable[[Array], Moves], required: Array, slack: Array, start: Array, wanted: Array
+) -> Search:
+    """Move until no single move lowers the cost by `slack`. One not `wanted` costs infinity."""
+    places, slack = jnp.arange(len(start)), -slack
 
-    def step(state: _Search) -> _Search:
+    def step(state: Search) -> Search:
         support = state.support
-        table = net(moves(a, b, support, allowed), price)
+        table = costs(support)
         dependent = table.drop.min() == -jnp.inf
         drop = jnp.where(required & ~dependent, jnp.inf, table.drop)
         swap = jnp.where(required[:, None], jnp.inf, table.swap)
@@ -102,11 +123,10 @@ def _descend(
             ],
             support,
         )
-        cost = table.residual + (price * support).sum()
         moving = (new != support).any()
-        return _Search(new, cost, state.dependent | dependent, moving, state.steps + 1)
+        return Search(new, table.residual, state.dependent | dependent, moving, state.steps + 1)
 
-    first = _Search(start, slack + jnp.inf, jnp.array(False), wanted, jnp.array(0))
+    first = Search(start, slack + jnp.inf, jnp.array(False), wanted, jnp.array(0))
     return lax.while_loop(lambda s: s.moving & (s.steps < 3 * len(places) + 30), step, first)
 
 
@@ -174,7 +194,12 @@ class BestSubset(Solver):
             starts = (starts | required) & allowed
             first = ~jnp.tril((starts[:, None] == starts).all(axis=2), -1).any(axis=1)
             # One by one, no search waits for a longer one.
-            search = functools.partial(_descend, a, b, allowed, required, price)
+            search = functools.partial(
+                local_search,
+                lambda support: net(moves(a, b, support, allowed), support, price),
+                required,
+                1e-3 * price.min(),
+            )
             ends = chunked_map(lambda each: search(*each), (starts, first), chunk_size(1, 1))
             return ends.support[ends.cost.argmin()], ends.dependent.any()
 

@@ -1,6 +1,6 @@
 """Gauss–Newton rounds on the path and the unknowns, while the noises climb their likelihood.
 
-    minimise  Σ ‖(yₖ − Hₖzₖ)/σ‖² + Σ ‖(zₖ₊₁ − flow(zₖ; w))/(q √Δₖ)‖² + ‖(w − expected)/leeway‖²
+    minimise  Σ ‖(yₖ − Hₖzₖ)/σ‖² + Σ ‖(zₖ₊₁ − flow(zₖ; w))/(q √Δₖ)‖² + ‖v/leeway‖²
 
 A fit's score is −2 log of its evidence: that minimum, plus the log-determinants that come from
 integrating over z and w.
@@ -8,12 +8,14 @@ integrating over z and w.
 
 from typing import NamedTuple
 
+import functools
+import numpy as np
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jsindy._numerics import factor, lapack, repeat, squared, triangular_factor
+from jsindy._numerics import compiled, namespace, factor, lapack, repeat, squared, triangular_factor
 from jsindy.estimation.paths import noises, smoother
 from jsindy.estimation.paths.flow import Transitions, transitions
 from jsindy.estimation.paths.law import Law
@@ -21,16 +23,28 @@ from jsindy.estimation.paths.noises import Noises
 from jsindy.forms.track import Track
 
 _REACH = 1.0  # the longest move in a round: a spread for a state, and a factor e for a constant
+_NEAR, _SHORTEST = 0.3, 0.2  # of that reach, where the linearisation holds; and of a full step
 _SETTLED = 0.1  # in χ²
+_HOPE = 5.0  # the rounds for which a score may go on falling at its present rate
 _FAILED = 1e3  # in χ², for each interval that the integrator could not cross
+
+
+class Belief(NamedTuple):
+    """The prior w = mean + directions @ v, where each v is normal, with the deviation `leeway`."""
+
+    mean: Float[Array, " unknowns"]
+    directions: Float[Array, "unknowns directions"]  # zeros for one that is not in use
+    leeway: Float[Array, " directions"]
+
+    def pinned(self, w: Array) -> "Belief":
+        return Belief(w, 0 * self.directions, self.leeway)
 
 
 class Guess(NamedTuple):
     z: Float[Array, "rows z"]
     w: Float[Array, " unknowns"]
+    v: Float[Array, " directions"]  # Steps from here keep digits that a solve from zero would lose.
     noises: Noises
-    free: Bool[Array, " unknowns"]  # the others go to their expected value
-    leeway: Array = None
 
 
 class Fit(NamedTuple):
@@ -39,26 +53,28 @@ class Fit(NamedTuple):
     guess: Guess
     links: Transitions
     triangle: Float[Array, "unknowns+1 unknowns+1"]  # of the rows [A b] of A w ≈ b
-    solved: Float[Array, " unknowns"]  # their solution, with the prior
-    root: Float[Array, "unknowns unknowns"]  # of its covariance
+    solved: Guess  # their solution, with the prior
+    root: Float[Array, "unknowns directions"]  # of the covariance of w
     score: Float[Array, ""]
     settled: Bool[Array, ""]
 
 
-def regression(found: smoother.Eliminated, w: Array) -> Float[Array, "values unknowns+1"]:
-    """The rows [A b] of A w ≈ b."""
-    table = found.table.reshape(-1, len(w) + 1)
+def regression(table: Float[Array, "rows unknowns+1"], w: Array) -> Float[Array, "rows unknowns+1"]:
+    """The rows [A b] of A w ≈ b, from those whose product with [δw, 1] should vanish."""
     return table.at[:, -1].set(table[:, :-1] @ w - table[:, -1])
 
 
-def _solve(law: Law, triangle: Array, w: Array, free: Array) -> tuple[Array, Array, Array]:
-    """δw, the root of its covariance, and the score less the path's volume."""
-    a, back = triangle[:, :-1], (law.expected - w) * ~free
-    prior = jnp.column_stack([jnp.diag(1 / law.leeway), (w - law.expected) * free / law.leeway])
-    r = triangular_factor(jnp.vstack([jnp.column_stack([a * free, triangle[:, -1] + a @ back]), prior]))
-    root = lapack.invert_upper(r[:-1, :-1]) * free
-    occam = 2 * jnp.log(jnp.abs(jnp.diagonal(r)[:-1]) * law.leeway).sum()
-    return back - root @ r[:-1, -1], root, squared(r[-1, -1]) + occam
+def _solve(belief: Belief, triangle: Array, guess: Guess) -> tuple[Array, ...]:
+    """δw, δv, the root of the covariance of w, and the score less the path's volume."""
+    mean, directions, leeway = belief
+    a, v = triangle[:, :-1], guess.v * directions.any(axis=0)
+    back = mean + directions @ v - guess.w
+    rows = jnp.column_stack([a @ directions, triangle[:, -1] + a @ back])
+    r = triangular_factor(jnp.vstack([rows, jnp.column_stack([jnp.diag(1 / leeway), v / leeway])]))
+    root = lapack.invert_upper(r[:-1, :-1])
+    change = -root @ r[:-1, -1]
+    score = squared(r[-1, -1]) + 2 * jnp.log(jnp.abs(jnp.diagonal(r)[:-1]) * leeway).sum()
+    return back + directions @ change, v + change - guess.v, directions @ root, score
 
 
 class _State(NamedTuple):
@@ -70,48 +86,62 @@ class _State(NamedTuple):
     stop: Array
 
 
-def _round(law: Law, track: Track, state: _State, exact: Array, bar: Array) -> tuple[_State, Fit]:
-    guess = state.guess
-    z, w, old, free, leeway = guess
-    top = law.leeway
-    law = law.replace(leeway=leeway)
+class Effort(NamedTuple):
+    """When to stop: after `rounds`, once the score settles, or if it will not come under `bar`."""
+
+    rounds: ArrayLike
+    exact: ArrayLike = False  # whether the equations' error is annealed away, or estimated
+    bar: ArrayLike = np.inf
+
+
+def _round(
+    law: Law, track: Track, belief: Belief, effort: Effort, state: _State
+) -> tuple[_State, Fit]:
+    z, w, v, old = guess = state.guess
     links = transitions(law, track, z, w, noises.tolerance(law, track, old))
-    found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old))
+    found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old, z))
     triangle = factor(found.table.reshape(-1, len(w) + 1))
-    change, root, score = _solve(law, triangle, w, free)
-    score = jnp.nan_to_num(score + found.volume + _FAILED * (~links.reached).sum(), nan=jnp.inf, posinf=jnp.inf)
+    change, turn, root, score = _solve(belief, triangle, guess)
+    score += found.volume + noises.allowance(old) + _FAILED * (~links.reached).sum()
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
+    new = noises.update(law, track, old, z, *left, jnp.asarray(effort.exact))
 
     # Where two steps disagree, the secant through them says how far to go.
     secant = state.share * squared(state.step).sum() / (state.step * (state.step - step)).sum()
-    share = jnp.where(secant > 0, jnp.clip(secant, 0.2, 1), 1)
-    longest = jnp.abs(jnp.append(step, change[len(law.places) :])).max()
-    near = longest < _REACH
-    share = jnp.minimum(share, law.lab[2] / longest)
-    new = noises.update(law, track, old, *left, exact)
-    trust = share / (1 + (longest / law.lab[0]) ** 2)
-    new = new._replace(wild=jnp.where(longest < law.lab[1], new.wild, old.wild))
-    new = jax.tree.map(lambda new, old: old * (new / old) ** trust, new, old)
+    reach = _REACH * jnp.maximum(jnp.abs(z), 1).at[:, len(law.centre) :].set(1)
+    longest = jnp.abs(jnp.append(step / reach, change[len(law.places) :] / _REACH)).max()
+    share = jnp.minimum(jnp.where(secant > 0, jnp.clip(secant, _SHORTEST, 1), 1), 1 / longest)
+    # While the path is astray, good values would pass for outliers.
+    new = new._replace(wild=jnp.where(longest < _NEAR, new.wild, old.wild))
 
-    moved = jnp.abs(score - state.score)
-    annealed = ~exact | (old.process < 2 * noises.least_process(law, track, old)).all()
-    settled = near & annealed & (moved < _SETTLED) & (share > 0.5) 
-    hopeless = ~jnp.isfinite(score) | (score - 5 * moved > bar)
-    after = Guess(z + share * step, w + share * change, new, free, jnp.where(law.lab[3] == 0, leeway, jnp.clip(jnp.sqrt(squared(w + change) + squared(root).sum(axis=1)) * law.lab[3], law.lab[4], top)))
-    triangle = triangle.at[:, -1].set(triangle[:, :-1] @ w - triangle[:, -1])
-    fit = Fit(guess, links, triangle, w + change, root, score + jnp.where(settled, 0, moved), settled)
-    return _State(after, step, share, score, state.round + 1, settled | hopeless), fit
+    def after(share: ArrayLike) -> Guess:
+        variances = jax.tree.map(lambda new, old: old * (new / old) ** share, new, old)
+        return Guess(z + share * step, w + share * change, v + share * turn, variances)
+
+    score = jnp.where(jnp.isfinite(score) & jnp.isfinite(longest), score, jnp.inf)
+    moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
+    annealed = (old.process < 2 * noises.least_process(law, track, old)).all()
+    settled = (moved < _SETTLED * share) & (longest < _NEAR) & (annealed >= effort.exact)
+    hopeless = jnp.isinf(score) | (score - _HOPE * moved > effort.bar)
+    doubted = score + jnp.where(settled, 0, moved)
+    fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
+    return _State(after(share), step, share, score, state.round + 1, settled | hopeless), fit
 
 
-def descend(law: Law, track: Track, guess: Guess, most: Array, exact: Array, bar: Array) -> Fit:
-    """Take at most `most` rounds. Stop sooner if the score settles, or will not come under `bar`."""
+@compiled
+def _descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effort) -> Fit:
     one = jnp.ones((), guess.z.dtype)
-    start = _State(guess, 0 * guess.z, one, one * jnp.inf, jnp.array(0), jnp.array(False))
-    fit, state = repeat(
-        lambda state: _round(law, track, state, exact, bar),
-        lambda state: ~state.stop & (state.round < most),
-        start,
-    )
-    return fit, state.round + 1
+    return repeat(
+        functools.partial(_round, law, track, belief, effort),
+        lambda state: ~state.stop & (state.round < effort.rounds),
+        _State(guess, 0 * guess.z, one, one * jnp.inf, jnp.array(0), jnp.array(False)),
+    )[0]
+
+
+def descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effort) -> Fit:
+    """The last round's fit. If it has not settled, its score is raised by its last change."""
+    kinds = np.int32, np.bool_, track.values.dtype
+    effort = Effort(*(namespace(x).asarray(x, kind) for x, kind in zip(effort, kinds, strict=True)))
+    return _descend(law, track, belief, guess, effort)

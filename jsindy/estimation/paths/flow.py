@@ -12,7 +12,7 @@ from jsindy._numerics.rosenbrock import inverse, rosenbrock
 from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
 
-_MOST_STEPS = 100  # between two rows: several periods, at the finest tolerance
+_MOST_STEPS = 128  # between two rows: several periods, at the finest tolerance
 _FAR = 1e3  # spreads: a state that gets here has blown up, and is followed no further
 
 

@@ -10,7 +10,7 @@ from jsindy.core import System
 
 
 class Law(Data):
-    """z' = f(z, drive; w), with what is known of each run's start and of w.
+    """z' = f(z, drive; w), with what is known of each run's start.
 
     z holds the states, their lower derivatives, and then the constants that differ by run. w holds
     coefficients, and then every constant: for one that differs by run, the runs' common mean.
@@ -23,8 +23,6 @@ class Law(Data):
         centre: A state is its centre, plus z times its spread.
         held: Which columns of the drive keep their value until the next row.
         starts: For each row, the z that is known there, as at a run's start; else NaN.
-        expected: The prior's mean of w.
-        leeway: The prior's standard deviation of w.
         pace: The fastest state's typical rate, over its spread.
         varying: The places of the constants that differ by run.
     """
@@ -38,16 +36,18 @@ class Law(Data):
     spread: Float[Array, " states"]
     held: Bool[Array, " inputs"]
     starts: Float[Array, "rows states"]
-    expected: Float[Array, " unknowns"]
-    leeway: Float[Array, " unknowns"]
     pace: Float[Array, ""]
     varying: tuple[int, ...] = eqx.field(static=True, default=())
-    lab: Array = None
 
     @property
     def size(self) -> int:
         """The length of z."""
         return len(self.centre) + len(self.varying)
+
+    @property
+    def unknowns(self) -> int:
+        """The length of w."""
+        return len(self.places) + len(self.sizes)
 
     def coefficients(self, w: Array) -> Float[Array, "equations terms"]:
         flat = self.known.ravel().at[self.places].add(w[: len(self.places)] * self.units)

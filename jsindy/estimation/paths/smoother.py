@@ -72,26 +72,26 @@ def _gains(found: Eliminated, columns: Array) -> tuple[Array, Array, Array]:
     return -times(root, later), -times(root, rest @ columns), root
 
 
-def _backward(gains: Array, shifts: Array, both_sides: bool = False) -> Array:
-    """For each row, what the recursion x ← gain x + shift, or gain x gainᵀ + shift, brings to it."""
+def recursion(gains: Array, shifts: Array, both_sides: bool = False, reverse: bool = True) -> Array:
+    """For each row, what x ← gain x + shift, or gain x gainᵀ + shift, brings to it from zero."""
 
-    def step(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
-        moved = product(row[0], later)
-        return (product(moved, row[0].T) if both_sides else moved) + row[1], later
+    def step(brought: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        moved = product(row[0], brought)
+        return (product(moved, row[0].T) if both_sides else moved) + row[1], brought
 
-    return lax.scan(step, jnp.zeros_like(shifts[0]), (gains, shifts), reverse=True)[1]
+    return lax.scan(step, jnp.zeros_like(shifts[0]), (gains, shifts), reverse=reverse)[1]
 
 
 def response(found: Eliminated, columns: Float[Array, "unknowns+1 n"]) -> Float[Array, "rows z n"]:
     """The path's move for each column [δw, 1]; or for [δw, 0], what δw adds to it."""
-    return _backward(*_gains(found, columns)[:2])
+    return recursion(*_gains(found, columns)[:2])
 
 
 def path_variances(found: Eliminated, root: Float[Array, "unknowns n"]) -> Float[Array, "rows z"]:
     """Of each z, where w has the covariance root rootᵀ."""
     gains, shifts, own = _gains(found, jnp.pad(root, ((0, 1), (0, 0))))
-    covariances = _backward(gains, own @ own.mT, both_sides=True)
-    return jnp.diagonal(covariances, axis1=1, axis2=2) + squared(_backward(gains, shifts)).sum(axis=2)
+    covariances = recursion(gains, own @ own.mT, both_sides=True)
+    return jnp.diagonal(covariances, axis1=1, axis2=2) + squared(recursion(gains, shifts)).sum(axis=2)
 
 
 def residuals(
@@ -105,8 +105,8 @@ def residuals(
     flows, carries, sensors = jnp.split(found.turns[..., size:], [size, 2 * size], axis=1)
     table, times = jnp.concatenate([innovations[..., None], basis], axis=2), jax.vmap(product)
     gains, fresh = carries[..., :size], carries[..., size:]
-    later = _backward(gains, times(fresh, table))
-    shares = _backward(gains, times(fresh, fresh.mT), both_sides=True)
+    later = recursion(gains, times(fresh, table))
+    shares = recursion(gains, times(fresh, fresh.mT), both_sides=True)
     through, direct = jnp.split(jnp.concatenate([flows, sensors], axis=1), [size], axis=2)
     back = times(through, later) + times(direct, table)
     freedom = (times(through, shares) * through).sum(axis=2) + squared(direct).sum(axis=2)

@@ -10,10 +10,10 @@ from jaxtyping import Array, Float, Inexact, Int
 
 from jsindy._numerics import lapack
 from jsindy.core import Model, Reduced, lay_out
-from jsindy.solvers.subset import moves, net, prices
+from jsindy.solvers.subset import Moves, moves, net, prices
 
-_RIVALS, _CHANGES = 3, 16
-_TIE = 5.0  # in χ²: odds of about twelve to one
+RIVALS, _CHANGES = 3, 16
+TIE = 5.0  # in χ²: odds of about twelve to one
 # Of a term's χ². Two terms that close differ by 0.03%, as quadrature error can make them.
 _ALIKE = 1e-7
 
@@ -27,6 +27,15 @@ class Rivals(NamedTuple):
     tie: Int[Array, "2"]
 
 
+def best_moves(table: Moves, required: Array, count: int) -> tuple[Int[Array, "count 2"], Array]:
+    """The cheapest moves, as the column dropped and the column added, or −1; and their costs."""
+    costs = jnp.block([[table.swap, table.drop[:, None]], [table.add, jnp.array([jnp.inf])]])
+    costs = jnp.where(jnp.isnan(costs) | jnp.append(required, False)[:, None], jnp.inf, costs)
+    gains, picks = lax.top_k(-jnp.pad(costs.ravel(), (0, count), constant_values=jnp.inf), count)
+    picks = jnp.stack(jnp.divmod(picks, len(costs)), axis=1)
+    return jnp.where(picks < len(required), picks, -1), -gains
+
+
 def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""], alike: float = _ALIKE) -> Rivals:
     """For coupled, priced rows on which `unit` of squared residual is 1 in χ².
 
@@ -38,20 +47,20 @@ def rivals(reduced: Reduced, model: Model, unit: Float[Array, ""], alike: float 
         reduced.features / reduced.scale, reduced.targets[:, 0], support, reduced.allowed[0]
     )
     evidence = jnp.nan_to_num(jnp.where(support, table.drop, -table.add), neginf=0)
-    changes = net(table, prices(reduced)[0])
+    changes = net(table, support, prices(reduced)[0])
     places = jnp.arange(len(support)) if reduced.places is None else reduced.places
 
-    def best(costs: Array, count: int) -> tuple[Array, Array]:
-        gains, picks = lax.top_k(-jnp.where(jnp.isnan(costs), jnp.inf, costs).ravel(), count)
-        return jnp.append(places, -1)[jnp.stack(jnp.divmod(picks, len(costs)), axis=1)], -gains
+    def best(table: Moves, count: int) -> tuple[Array, Array]:
+        picks, costs = best_moves(table, reduced.required[0], count)
+        return jnp.append(places, -1)[picks], costs
 
-    costs = jnp.block([[changes.swap, changes.drop[:, None]], [changes.add, jnp.array([jnp.inf])]])
     swaps = changes.swap - jnp.clip(table.swap, 0, alike * evidence[:, None])
     equation = places // len(model.terms)
-    possible = (equation[:, None] == equation) & ~reduced.required[0, :, None]
-    pair, cost = best(jnp.where(possible, swaps, jnp.inf), 1)
-    tie = jnp.where(cost[0] < _TIE * unit, pair[0], -1)
-    return Rivals(reduced.per_term(evidence[None]), *best(costs, _RIVALS), tie)
+    swaps = jnp.where(equation[:, None] == equation, swaps, jnp.inf)
+    never = jnp.full_like(changes.add, jnp.inf)
+    pair, cost = best(changes._replace(drop=never, add=never, swap=swaps), 1)
+    tie = jnp.where(cost[0] < TIE * unit, pair[0], -1)
+    return Rivals(reduced.per_term(evidence[None]), *best(changes, RIVALS), tie)
 
 
 def changes(reduced: Reduced, model: Model) -> Inexact[Array, "changes equations terms"]:

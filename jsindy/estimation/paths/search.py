@@ -1,0 +1,173 @@
+"""Choose terms by their evidence. The linearised problem proposes, and a descent decides.
+
+An opening fits every term from a path through the samples. It holds the terms small, and higher
+degrees smaller, so that the path finds the motion before the terms can fit its faults. A walk then
+moves from set to set while the cost falls. If that took many moves the opening was poor, so the
+best set opens again from the samples.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jsindy._numerics import chunk_size, chunked_map, column_norms, compiled, triangular_factor
+from jsindy._numerics.progress import iterate
+from jsindy.estimation.paths.descent import Belief, Effort, Fit, Guess, descend
+from jsindy.estimation.paths.flow import Transitions
+from jsindy.estimation.paths.law import Law
+from jsindy.estimation.paths.vocabulary import Vocabulary
+from jsindy.estimation.trials.rivals import TIE, best_moves
+from jsindy.forms.track import Track
+from jsindy.solvers.subset import Moves, local_search, moves, net
+
+_OPENING_ROUNDS, _TRIAL_ROUNDS = 20, 12
+_HELD_BACK = 0.3  # An opening's prior narrows by this factor for each degree.
+_SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 3
+_PROMISING = 2 * TIE  # how much worse a proposal may look, since the linearisation can be so far off
+
+
+class Walk(NamedTuple):
+    """The best set so far, what to try next, and what has been tried.
+
+    Attributes:
+        cost: The fit's score plus the words' prices.
+        queue: Proposed sets: the ends of searches on the linearised problem, then single moves.
+        waiting: Which of those are promising and yet to be tried.
+        singles: The word that each single move drops, and the word that it adds; −1 for none.
+        forecasts: What each is forecast to add to the cost.
+        visited: The sets that have been tried, with their `costs`.
+    """
+
+    fit: Fit
+    words: Bool[Array, " words"]
+    cost: Float[Array, ""]
+    queue: Bool[Array, "proposals words"]
+    waiting: Bool[Array, " proposals"]
+    singles: Int[Array, "singles 2"]
+    forecasts: Float[Array, " singles"]
+    visited: Bool[Array, "trials words"]
+    costs: Float[Array, " trials"]
+    trials: Int[Array, ""]
+    steps: Int[Array, ""]
+
+    def known_costs(self, sets: Bool[Array, "n words"]) -> tuple[Array, Array]:
+        """Whether each set has been tried, and its cost if so."""
+        same = (sets[:, None] == self.visited).all(axis=2) & (jnp.arange(len(self.costs)) < self.trials)
+        return same.any(axis=1), self.costs[same.argmax(axis=1)]
+
+    def rivals(self) -> Float[Array, " singles"]:
+        """What each single move adds to the cost: as tried, or else as forecast."""
+        tried, costs = self.known_costs(self.queue[-len(self.singles) :])
+        return jnp.where(tried & jnp.isfinite(self.forecasts), costs - self.cost, self.forecasts)
+
+
+def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> tuple[Array, ...]:
+    """The `queue`, `waiting`, `singles` and `forecasts` of a `Walk`."""
+    _, directions, leeway = terms.belief
+    rows = jnp.column_stack([fit.triangle[:, :-1] @ directions * leeway, fit.triangle[:, -1]])
+    r = triangular_factor(jnp.vstack([rows, jnp.eye(len(words), len(words) + 1, dtype=rows.dtype)]))
+    lengths = column_norms(r[:, :-1])
+
+    def costs(words: Array) -> Moves:
+        table = moves(r[:, :-1] / lengths, r[:, -1], words, terms.allowed, lengths)
+        return net(table, words, jnp.where(table.rising, terms.prices[1], terms.prices[0]))
+
+    nested = (terms.degrees <= jnp.arange(3)[:, None]) & (terms.degrees > 0).any()
+    starts = (jnp.vstack([words, nested.at[0].set(False)]) | terms.required) & terms.allowed
+    search = functools.partial(local_search, costs, terms.required, jnp.asarray(0.1, r.dtype))
+    wanted = afresh | (jnp.arange(len(starts)) == 0)
+    ends = chunked_map(lambda each: search(*each), (starts, wanted), chunk_size(1, 1))
+    here, order = costs(words), jnp.argsort(ends.cost)
+    singles, forecasts = best_moves(here, terms.required, _SINGLES)
+    places = jnp.arange(len(words))
+    moved = (words & (places != singles[:, :1])) | (places == singles[:, 1:])
+    promising = jnp.append(ends.cost[order] - here.residual, forecasts) < _PROMISING
+    return jnp.vstack([ends.support[order], moved]), promising, singles, forecasts
+
+
+class _Trial(NamedTuple):
+    walk: Walk
+    words: Array
+    belief: Belief
+    bar: Array  # on the score
+    going: Array
+
+
+@compiled
+def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array) -> _Trial:
+    """Take a descent's result in, and name the next trial. An opening's score does not count."""
+    cost = fit.score + terms.price(words, fit.solved.w)
+    cost = jnp.where(opening | ~terms.using(words)[1] | jnp.isnan(cost), jnp.inf, cost)
+    walk = walk._replace(
+        visited=walk.visited.at[walk.trials].set(words),
+        costs=walk.costs.at[walk.trials].set(cost),
+        trials=jnp.where(opening, 0, walk.trials + 1),
+    )
+
+    def moved() -> Walk:
+        steps = jnp.where(opening, 0, walk.steps + 1)
+        proposals = _proposals(terms, fit, words, steps <= 1)
+        return Walk(fit, words, cost, *proposals, walk.visited, walk.costs, walk.trials, steps)
+
+    walk = lax.cond(opening | (cost < walk.cost - 0.1), moved, lambda: walk)
+    waiting = walk.waiting & ~walk.known_costs(walk.queue)[0]
+    words = walk.queue[waiting.argmax()]
+    bar = walk.cost + TIE - terms.prices.min(axis=0).sum(where=words)
+    return _Trial(walk, words, terms.using(words)[0], bar, waiting.any() & (walk.trials < _MOST_TRIALS))
+
+
+@compiled
+def _opening(terms: Vocabulary, words: Array) -> Belief:
+    belief = terms.using(words)[0]
+    held_back = _HELD_BACK ** jnp.maximum(terms.degrees, 1).astype(belief.leeway.dtype)
+    return belief._replace(leeway=belief.leeway * held_back)
+
+
+class _Best(NamedTuple):
+    walk: Walk
+    openings: Array
+    going: Array
+
+
+@compiled
+def _better(old: _Best, new: Walk) -> _Best:
+    gain = old.walk.cost - new.cost
+    walk = jax.tree.map(functools.partial(jnp.where, (gain > 1) | (old.openings == 0)), new, old.walk)
+    going = (gain > 1) & (new.steps > 1) & (old.openings + 1 < _MOST_OPENINGS)
+    return _Best(walk, old.openings + 1, going)
+
+
+@compiled
+def _blank(law: Law, terms: Vocabulary, start: Guess) -> _Best:
+    """Nothing found yet: every word, at an infinite cost."""
+    (rows, size), unknowns, words = start.z.shape, len(start.w), len(start.v)
+    zeros, endless = functools.partial(jnp.zeros, dtype=start.z.dtype), start.z.sum() * 0 + jnp.inf
+    links = Transitions(start.z, zeros((rows, size, size)), zeros((rows, size, unknowns)), zeros(rows) > 0)
+    fit = Fit(start, links, zeros((unknowns + 1,) * 2), start, zeros((unknowns, words)), endless, jnp.array(False))
+    proposals = jax.eval_shape(_proposals, terms, fit, terms.allowed, jnp.array(True))
+    history = zeros((_MOST_TRIALS, words)) > 0, zeros(_MOST_TRIALS), jnp.array(0), jnp.array(0)
+    walk = Walk(fit, terms.allowed, endless, *map(jnp.zeros_like, proposals), *history)
+    return _Best(walk, jnp.array(0), jnp.array(True))
+
+
+def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
+    """The walk that ended at the least cost."""
+
+    def trial(last: _Trial) -> _Trial:
+        effort = Effort(_TRIAL_ROUNDS, bar=last.bar)
+        fit = descend(law, track, last.belief, last.walk.fit.guess, effort)
+        return _after(terms, last.walk, fit, last.words, np.False_)
+
+    def opening(best: _Best) -> _Best:
+        words, found = best.walk.words, best.walk.fit.guess
+        guess = start._replace(w=found.w, v=found.v)
+        fit = descend(law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS))
+        first = _after(terms, best.walk, fit, words, np.True_)
+        return _better(best, iterate(trial, lambda last: last.going, first, "Trying terms").walk)
+
+    return iterate(opening, lambda best: best.going, _blank(law, terms, start), "Finding the path").walk
