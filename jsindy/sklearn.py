@@ -96,10 +96,10 @@ class SINDy(BaseEstimator):
                 f"{self.n_features_in_} features as input: {', '.join(self.model_.names)}."
             )
 
-    def predict(self, x: TableLike) -> np.ndarray:
-        """The time derivatives, as (time, state)."""
+    def predict(self, x: TableLike, t: TimesLike | None = None) -> np.ndarray:
+        """The time derivatives, as (time, state). `t` is for terms that read the time."""
         self._check_states(x)
-        return np.asarray(self.model_.predict(x))
+        return np.asarray(self.model_.predict(x, t=t))
 
     def score(self, x: RunsLike, t: TimesLike) -> float:
         """1 less the squared `derivative_error`: higher is better, and 1 is perfect."""

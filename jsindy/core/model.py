@@ -125,7 +125,7 @@ class Model(eqx.Module, Generic[R]):
         errors, found = self.constant_errors or {}, {}
         for name in self.system.constants:
             values, error = table(self.constants[name]), errors.get(name)
-            offered = None if self.offered is None else np.ones(values.shape, bool)
+            offered: HostArray = None if self.offered is None else np.ones(values.shape, bool)
             error = None if error is None else table(error)
             found[name] = Fits(values, self.status, error, None, offered, None)
         return found
@@ -195,13 +195,14 @@ class Model(eqx.Module, Generic[R]):
         `t` is the time, or each sample's, for terms that read it. If a constant differs by run, an
         axis of runs follows the batch.
         """
-        system, terms = self.system, self.system.terms
+        system, variables = self.system, self.system.terms.variables
         system.check_inputs(u)
-        x = named_columns(x, terms.variables[: -(len(system.inputs) + terms.unlisted) or None])
+        others = len(system.inputs) + system.timed + len(system.constants)
+        states = named_columns(x, variables[: len(variables) - others])
         columns = [] if u is None else [named_columns(u, system.inputs)]
         if system.timed:
-            columns.append(_times(t, x.shape[:-1])[..., None])
-        return _predict(self, x, columns, self.runs)
+            columns.append(_times(t, states.shape[:-1])[..., None])
+        return _predict(self, states, columns, self.runs)
 
     __call__ = predict
 
@@ -251,11 +252,10 @@ def _predict(model: Model, x: Array, columns: list[Array], runs: int | None) -> 
     if runs:
         each = jax.vmap(lambda run: _predict(model.for_run(run), x, columns, None))
         return jnp.moveaxis(each(jnp.arange(runs)), 0, len(model.shape))
-    dtype, lead = jnp.result_type(x, model.coefficients), x.shape[:-1]
+    inputs, lead = columns[: bool(model.system.inputs)], x.shape[:-1]
+    dtype = jnp.result_type(x, model.coefficients, *inputs)
     x = jnp.concatenate([jnp.broadcast_to(c, (*lead, c.shape[-1])) for c in (x, *columns)], axis=-1)
-    samples = x.reshape(-1, x.shape[-1]).astype(
-        jnp.result_type(dtype, 1j if jnp.iscomplexobj(x) else 1)
-    )
+    samples = x.reshape(-1, x.shape[-1]).astype(dtype)
 
     def rates(table: Array, constants: Array) -> Array:
         variables = jax.vmap(jnp.append, (0, None))(samples, constants.astype(dtype))

@@ -47,7 +47,7 @@ def right_side(
     """One equation's, given its terms' texts. A known form's rate stands without its 1."""
     rates, kept = [term.is_rate for term in system.terms.members], np.flatnonzero(row)
     if len(kept) == 1 and rates[kept[0]] and row[kept[0]] == 1:
-        return terms[kept[0]]
+        return terms[int(kept[0])]
     terms = [f"({text})" if rate else text for text, rate in zip(terms, rates, strict=True)]
     return linear_combination(row, terms, digits, typeset, space)
 

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
@@ -124,9 +125,15 @@ def forecast(
     """
     _check_ensemble(models)
     # The two aggregates run as two more members, which saves compiling a second solve.
-    tables = [aggregate(models, method).coefficients[None] for method in ("mean", "median")]
+    numbers = [
+        (m.coefficients, m.constants)
+        for m in (aggregate(models, "mean"), aggregate(models), models)
+    ]
+    coefficients, constants = jax.tree.map(
+        lambda mean, median, rest: jnp.concatenate([mean[None], median[None], rest]), *numbers
+    )
     everyone = models[jnp.arange(-2, models.shape[0]) % models.shape[0]]
-    everyone = everyone.replace(coefficients=jnp.concatenate([*tables, models.coefficients]))
+    everyone = everyone.replace(coefficients=coefficients, constants=constants)
     run = simulate(everyone, x0, t, **options)
     level = hyperparameter("level", level, high=1)
     bands = central_interval(run.states[2:], level, axis=0)
@@ -185,6 +192,10 @@ def rank_starts(
         [1, 0, 2]
     """
     _check_ensemble(models)
+    if models.runs:
+        raise ValueError("These constants differ by run. Rank starts for `models.for_run(i)`.")
+    if t is None and models.system.timed:
+        raise ValueError("These terms read the time, so give the times `t` of the runs to compare.")
     if t is None:
         values = models.predict(candidates, **options)[:, :, None]
     else:

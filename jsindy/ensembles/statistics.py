@@ -2,11 +2,12 @@
 
 from typing import Literal
 
+import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array, ArrayLike, Float
 
 from jsindy._numerics import hyperparameter
-from jsindy.core import Model, central_interval, centre_of, counted, deviations, shares
+from jsindy.core import Fits, Model, Prior, central_interval, centre_of, counted, deviations, shares
 
 
 def inclusion(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... eq terms"]:
@@ -36,16 +37,21 @@ def std(models: Model, weights: ArrayLike | None = None) -> Float[Array, "... eq
         >>> print(js.std(models).round(3))  # The samples have no noise.
         [[0. 0. 0.]]
     """
+    if models.system.written:
+        models.system.refuse_constants("std", "See `js.aggregate(models).constant_errors`.")
     return deviations(models.fits, weights)
 
 
-def intervals(model: Model, level: ArrayLike = 0.95) -> tuple[Array, Array]:
-    """The low and high ends for each coefficient.
+def intervals(
+    model: Model, level: ArrayLike = 0.95, *, constant: str | None = None
+) -> tuple[Array, Array]:
+    """The low and high ends for each coefficient, or for the `constant` of that name.
 
     They are percentiles over an ensemble's members, or else normal, from the standard errors.
 
     Returns:
-        Two tables over (equations, terms): the quantiles (1 − level) / 2 and (1 + level) / 2.
+        Two tables over (equations, terms): the quantiles (1 − level) / 2 and (1 + level) / 2. For
+        a constant they are two numbers, or two for each run.
 
     Examples:
         >>> t = np.linspace(0, 2, 100)
@@ -55,11 +61,33 @@ def intervals(model: Model, level: ArrayLike = 0.95) -> tuple[Array, Array]:
         -1.000 -1.000
     """
     level = hyperparameter("level", level, high=1)
-    if model.standard_errors is not None and model.offered is None:
-        reach = ndtri((1 + level) / 2).astype(model.standard_errors.dtype) * model.standard_errors
-        return model.coefficients - reach, model.coefficients + reach
-    low, _, high = central_interval(counted(model.fits), level, axis=-3)
+    names = model.system.constants
+    if constant is None and not (names and model.system.written):
+        return _interval(model.fits, level)
+    if constant not in names:
+        raise ValueError(
+            f"Name one of the model's constants, {names}, as in js.intervals(model, constant=name)."
+        )
+    fits = model.constant_fits[constant]
+    if fits.standard_errors is None and not model.shape:
+        raise ValueError(f"The constant {constant!r} has no standard error.")
+    low, high = _interval(fits, level)
+    return _as_constant(low, model, constant), _as_constant(high, model, constant)
+
+
+def _interval(fits: Fits, level: Array) -> tuple[Array, Array]:
+    if fits.standard_errors is not None and fits.offered is None:
+        reach = ndtri((1 + level) / 2).astype(fits.standard_errors.dtype) * fits.standard_errors
+        return fits.coefficients - reach, fits.coefficients + reach
+    low, _, high = central_interval(counted(fits), level, axis=-3)
     return low, high
+
+
+def _as_constant(table: Array, model: Model, name: str) -> Array:
+    """A statistic of one of `constant_fits`, with an axis of runs only if the constant has one."""
+    return (
+        table[..., 0, :] if np.ndim(model.constants[name]) > len(model.shape) else table[..., 0, 0]
+    )
 
 
 def aggregate(
@@ -91,4 +119,15 @@ def aggregate(
     weights = None if weights is None else hyperparameter("weights", weights)
     least = hyperparameter("min_inclusion", min_inclusion, high=1)
     centre = centre_of(models.fits, models.system.prior, method, least, weights)
-    return Model(system=models.system, **centre._asdict())
+    constants, errors = {}, {}
+    for name, fits in models.constant_fits.items():
+        constants[name] = _as_constant(
+            centre_of(fits, Prior(), method, 0 * least, weights).coefficients, models, name
+        )
+        errors[name] = _as_constant(deviations(fits, weights), models, name)
+    return Model(
+        system=models.system,
+        **centre._asdict(),
+        constants=constants,
+        constant_errors=errors or None,
+    )

@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from jsindy._numerics import HostArray, chunked_map, factor, spread_over
 from jsindy.core import Problem, Streamed, System, kernel
-from jsindy.data import limits, read_record, read_table, stack_names
+from jsindy.data import check_time_is_resolved, limits, read_record, read_table, stack_names
 from jsindy.derivatives import Derivative, FiniteDifference, SavitzkyGolay
 from jsindy.fitting import progress
 from jsindy.forms.strong import ode_problem
@@ -126,7 +126,8 @@ def stream_ode(
     """`stream` for one long, evenly sampled run, such as a memory-mapped array.
 
     It reads `piece` samples at a time, with enough overlap that every row is that of `ode`. Rows
-    whose differences touch a NaN are left out. `mesh` is as in `stream`.
+    whose differences touch a NaN are left out. Terms read the time from 0.
+    `mesh` is as in `stream`.
 
     Returns:
         A problem whose rows are triangular factors.
@@ -142,7 +143,7 @@ def stream_ode(
     overlap = 2 * method.samples_needed(1)
     length = min(len(x), piece + 2 * overlap)
     states = stack_names([read_table(x[:2], "x")], names, "x", "x")[0]
-    system = System(as_library(polynomial(2) if library is None else library).bind(states), states)
+    system = System.over(as_library(polynomial(2) if library is None else library), states)
     exact = Fraction(float(step))  # static under jit, so that stencils are built in float64
 
     def pieces() -> Iterator[Problem]:
@@ -151,14 +152,22 @@ def stream_ode(
             table = read_table(x[first : first + length], "x")
             own = np.array([start - first, start + piece - first])
             values = stack_names([table], states, "x", "x")[1][0]
-            yield _piece(system, values.astype(table.dtype), own, exact, method)
+            origin = first * float(step)
+            if system.timed:
+                check_time_is_resolved(
+                    origin + step * np.array([length - 2, length - 1]), table.dtype
+                )
+            yield _piece(system, values.astype(table.dtype), own, origin, exact, method)
 
     return stream(pieces(), mesh=mesh)
 
 
 @kernel
-def _piece(system: System, x: Array, own: Array, step: Fraction, method: Derivative) -> Problem:
+def _piece(
+    system: System, x: Array, own: Array, origin: Array, step: Fraction, method: Derivative
+) -> Problem:
     limits.check_numbers("The library's values", "Lower `piece`.", len(x), len(system.terms))
-    problem = ode_problem(read_record(x, float(step)), system, method)
+    record = read_record(x, float(step))._replace(origins=(origin,))
+    problem = ode_problem(record, system, method)
     rows = jnp.arange(len(x))
     return problem.replace(weights=problem.row_weights * ((rows >= own[0]) & (rows < own[1])))

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike
 
 from jsindy.core import Model
 from jsindy.io.encoding import FORMAT, decoder, encode
+from jsindy.library.terms import Form
 from jsindy.neural import Field
 from jsindy.rom import Basis, ReducedModel
 
@@ -67,7 +68,7 @@ def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Fie
 
 def load(
     path: str | os.PathLike[str],
-    terms: Mapping[str, Callable[..., ArrayLike]] | None = None,
+    terms: Mapping[str, Callable[..., ArrayLike] | Form] | None = None,
     *,
     network: Callable[[Array], Array] | None = None,
 ) -> "Saved":
@@ -75,7 +76,8 @@ def load(
 
     Args:
         path: The file.
-        terms: The custom terms again, by name, as they were given to the library.
+        terms: The custom terms again, by name, as they were given to the library. A known form is
+            needed, under its function's name, only if a rate prints as a call of it.
         network: If the model was trained with a network of your own, one of the same shape.
 
     Returns:

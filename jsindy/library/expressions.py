@@ -127,7 +127,7 @@ class Expression:
             text, bond = _spelled(operand, notation)
             signed = text.startswith("-") and needed >= SUM and (parts or len(self.operands) == 1)
             parts.append(notation.brackets.format(text) if bond < needed or signed else text)
-        if self.operation == "multiply" and _starts_with_number(self.operands[1]):
+        if self.operation == "multiply" and _starts_with_number(self.operands[-1]):
             return notation.times.join(parts)
         return spelling.template.format(*parts)
 

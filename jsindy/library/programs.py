@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.core import ShapedArray
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var
 
 from jsindy._numerics import concrete
 from jsindy.library.expressions import TEXT, Expression
@@ -64,12 +65,12 @@ def _as_clip(node: Node) -> Node:
     return node
 
 
-def _kind(atom: object) -> str:
+def _kind(atom: Var | Literal) -> str:
     """Of its values: "b", "i" or "f", and "" for anything but one real scalar."""
-    aval = getattr(atom, "aval", None)
     kinds = {"b": jnp.bool_, "i": jnp.integer, "f": jnp.floating}
-    scalar = aval is not None and aval.shape == ()
-    return "".join(k for k, kind in kinds.items() if scalar and jnp.issubdtype(aval.dtype, kind))
+    if not isinstance(aval := atom.aval, ShapedArray) or aval.shape:
+        return ""
+    return "".join(letter for letter, kind in kinds.items() if jnp.issubdtype(aval.dtype, kind))
 
 
 def _applied(equation: JaxprEqn, operands: list) -> Node:

@@ -25,20 +25,19 @@ def _labels(model: Model, shown: np.ndarray) -> list[str]:
     return [plain(f"{model.system.left_sides[i]}: {model.terms[j]}") for i, j in np.argwhere(shown)]
 
 
-def _by_term(ax: Axes | None, model: Model, shown: np.ndarray, x: str) -> Axes:
-    """Axes with a row for each term shown."""
+def _by_row(ax: Axes | None, labels: list[str], x: str) -> Axes:
     ax = labelled(ax, x)
-    ax.set_yticks(range(shown.sum()), _labels(model, shown))
-    ax.set_ylim(shown.sum() - 0.5, -0.5)
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.axvline(0, color="0.8", linewidth=1, zorder=0)
     return ax
 
 
 def coefficients(model: Model, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
-    """Each kept coefficient of a model, or an ensemble's median, with its interval.
+    """Each kept coefficient and constant of a model, or an ensemble's median, with its interval.
 
     Returns:
-        The axes, with a row for each kept term.
+        The axes, with a row for each kept term, and then for each value of a constant.
 
     Examples:
         >>> model = js.Model.from_equations({"x": {"x": -1}}, js.library.polynomial(2))
@@ -47,12 +46,24 @@ def coefficients(model: Model, ax: Axes | None = None, *, level: float = 0.95) -
     """
     single = statistics.aggregate(model) if model.shape else model
     centre = np.real(np.asarray(single.coefficients))
-    shown = centre != 0
-    ax, rows = _by_term(ax, model, shown, "coefficient"), np.arange(shown.sum())
-    if model.fits.is_ensemble or model.standard_errors is not None:
-        low, high = (np.real(np.asarray(end))[shown] for end in statistics.intervals(model, level))
-        ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", capsize=4)
-    ax.plot(centre[shown], rows, "o", color="C0", markersize=4)
+    shown = (centre != 0) & (not model.system.written)
+    labels, values, ends = _labels(model, shown), [centre[shown]], []
+    if shown.any() and (model.fits.is_ensemble or model.standard_errors is not None):
+        ends.append((0, np.real(np.asarray(statistics.intervals(model, level)))[:, shown]))
+    for name, fits in model.constant_fits.items():
+        if fits.is_ensemble or fits.standard_errors is not None:
+            interval = statistics.intervals(model, level, constant=name)
+            ends.append((len(labels), np.reshape(np.asarray(interval), (2, -1))))
+        values.append(value := np.asarray(single.constants[name]))
+        labels += [plain(name + f", run {i}" * value.ndim) for i in range(value.size)]
+    ax = _by_row(ax, labels, "constant" if model.system.written else "coefficient")
+    for first, (low, high) in ends:
+        rows = first + np.flatnonzero(known := np.isfinite(low) & np.isfinite(high))
+        low, high = low[known], high[known]
+        ax.errorbar(
+            (low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", ecolor="C0", capsize=4
+        )
+    ax.plot(np.hstack(values), range(len(labels)), "o", color="C0", markersize=4)
     return ax
 
 
@@ -68,11 +79,12 @@ def distributions(models: Model, ax: Axes | None = None, *, min_inclusion: float
         >>> [label.get_text() for label in js.plot.distributions(models).get_yticklabels()]
         ["x0': x0"]
     """
+    models.system.refuse_constants("plot.distributions", "Use `js.plot.coefficients`.")
     shown = np.asarray(statistics.inclusion(models) >= min_inclusion)
     counted = np.asarray(models.support)
     values = [np.real(models.coefficients)[counted[:, i, j], i, j] for i, j in np.argwhere(shown)]
     shifts = [(v - np.median(v)) / max(abs(np.median(v)), v.std()) for v in map(np.asarray, values)]
-    ax = _by_term(ax, models, shown, "relative change from the median")
+    ax = _by_row(ax, _labels(models, shown), "relative change from the median")
     rows = range(len(shifts))
     ax.violinplot(shifts, rows, orientation="horizontal", showextrema=False, widths=0.9)
     return ax

@@ -58,6 +58,7 @@ def fit(
         >>> js.plot.fit(model, np.exp(-t), t)[0].get_title("left")
         'follows: error 0.0% of the spread, ...'
     """
+    model.system.refuse_constants("plot.fit", "Plot the states from `js.simulate`.")
     model = aggregate(model) if model.shape else model
     record, trial = try_model(model, model.system.read(x, t, u))
     ends = np.zeros(len(record.lengths) + 1)

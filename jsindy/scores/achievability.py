@@ -91,10 +91,13 @@ def achievability(
     counts = hyperparameter("counts", counts, low=1, high=clean.shape[1])
     thresholds = hyperparameter("thresholds", thresholds)
     least = hyperparameter("min_inclusion", min_inclusion, high=1)
-    clock = read_clock(t, clean.shape[1]).times
+    clock = read_clock(t, clean.shape[1])
     names = truth.names if isinstance(truth, Model) else None
     system = describe_system(read_record(tables[0].values, 1.0, names=names), library, "ode")
-    true, times = true_table(system, truth), even_step(clock) or clock
+    true, times = (
+        true_table(system, truth),
+        (even_step(clock.times) or clock.times, clock.origin * 1.0),
+    )
     grids = noise, counts, thresholds, least
     success = _achievability(system, clean, times, true, derivative, solver, grids, key, size)
     return Achievability(jnp.asarray(noise), jnp.asarray(counts), success)
@@ -104,7 +107,7 @@ def achievability(
 def _achievability(
     system: System,
     runs: Array,
-    t: Array,
+    clock: tuple[Array, Array],
     true: Array,
     derivative: Callable[..., ArrayLike] | None,
     solver: Callable[[Array], Solver],
@@ -118,7 +121,8 @@ def _achievability(
         place, keys = pair
         x, level = runs[place % len(runs)], levels[place // len(runs)].astype(runs.real.dtype)
         x += level * x.std(axis=0) * jax.random.normal(keys[0], x.shape, x.dtype)
-        problem = ode_problem(read_record(x, t, names=system.states), system, derivative)
+        record = read_record(x, clock[0], names=system.states)._replace(origins=clock[1:])
+        problem = ode_problem(record, system, derivative)
         path = jax.vmap(lambda n: inclusion_path(problem, solver, thresholds, n, keys[1], size))
         # The slack keeps 8 members of 10 from falling short of 0.8 by rounding.
         return same_terms(path(counts) >= least - 1e-6, true).any(axis=1)

@@ -15,6 +15,7 @@ def _row_error(problem: Problem, table: Array, coefficients: Array) -> Array:
 
 
 def _check_terms(model: Model, problem: Problem) -> None:
+    model.system.refuse_constants("A score on rows", "Use `js.scores.run_error`.")
     if (model.terms, model.names) != (problem.terms, problem.system.states):
         raise ValueError(
             f"The model has terms {model.terms} of {model.names}, but the problem has "

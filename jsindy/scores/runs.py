@@ -39,13 +39,20 @@ def record_run_error(model: Model, record: Record, pooled: bool = False, **optio
     xp = namespace(segments)
     samples = xp.concatenate([part.x for part in segments])
     size = xp.sqrt(squared(samples).mean()) if pooled else samples.std(axis=0)
+    if model.runs not in (None, len(record.lengths)):
+        raise ValueError(
+            f"The constants are for {model.runs} runs, but x has {len(record.lengths)}. Give them "
+            "all, or pick `model.for_run(i)`."
+        )
     total = 0
     for part in segments:
         start = part.x[0]
         if order > 1:
             jet = Smoothing().jet(part.x[:1000], part.t[:1000], order - 1)
             start = namespace(jet).concatenate([derivative[0] for derivative in jet])
-        run = simulate(model, start[None], part.t, u=part.u if record.inputs else None, **options)
+        u = part.u[:, : len(record.inputs)] if record.inputs else None
+        times = part.u[:, -1] if model.system.timed else part.t
+        run = simulate(model.for_run(part.run), start[None], times, u=u, **options)
         errors = (run.states[..., 0, :, : len(model.names)] - part.x) / xp.where(size > 0, size, 1)
         total += squared(errors).sum(axis=(-2, -1))
     return or_infinite(jnp.sqrt(total / samples.size))

@@ -11,6 +11,8 @@ from jsindy.data import TableLike, named_columns, unpack
 
 def true_table(system: System, truth: Model | TableLike) -> Inexact[Array, "equations columns"]:
     """The true coefficients of the system's terms, and then of any terms that it lacks."""
+    for each in system, truth.system if isinstance(truth, Model) else system:
+        each.refuse_constants("A score of terms", "Compare `model.constants` with the truth.")
     if not isinstance(truth, Model):
         if (shape := unpack(truth).values.shape) != system.shape:
             raise ValueError(f"The truth has shape {shape}, but the model {system.shape}.")

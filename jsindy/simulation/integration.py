@@ -13,8 +13,9 @@ from jax import lax
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 
-from jsindy._numerics import concrete, hyperparameter
-from jsindy.core import Model, Status
+from jsindy._numerics import HostArray, concrete, hyperparameter
+from jsindy.core import Model, Status, System
+from jsindy.data import stepwise
 from jsindy.library import Term, Terms
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ Inputs = Callable[[Array], Array] | Array | None  # a function of time, samples 
 
 
 class Settings(eqx.Module):
-    """`simulate`'s options, and the equations that may use a jumping term."""
+    """`simulate`'s options, the equations that may use a jumping term, and the held inputs."""
 
     jumping: tuple[int, ...] = eqx.field(static=True)
     max_steps: int = eqx.field(static=True)
@@ -38,6 +39,7 @@ class Settings(eqx.Module):
     atol: Array | None = None
     solver: "diffrax.AbstractSolver | None" = None
     adjoint: "diffrax.AbstractAdjoint | None" = None
+    held: HostArray | None = None  # whether each input is; None where none can be
 
 
 class _Course(NamedTuple):
@@ -50,10 +52,14 @@ class _Course(NamedTuple):
     may_stick: tuple[int, ...]  # the states whose rates jump in any member
     jumping: Array  # whether each state's does in this one
     rough: bool  # whether any rate can jump, by a term or by an input
+    holding: bool  # whether the rates must know which interval their step lies in
 
 
-def settings_for(model: Model, times: int, **options: Any) -> Settings:
-    """`simulate`'s options, checked, with defaults for those that are missing or None."""
+def settings_for(model: Model, times: int, u: Inputs = None, **options: Any) -> Settings:
+    """`simulate`'s options, checked, with defaults for those that are missing or None.
+
+    An input is held if the model says so, or if its samples in `u` are a staircase.
+    """
     rtol = 1e-6 if jnp.finfo(model.coefficients.dtype).bits <= 32 else 1e-8
     options = {"rtol": rtol, "bound": BOUND} | {k: v for k, v in options.items() if v is not None}
     for name, low in ("rtol", 0), ("atol", 0), ("bound", 1):
@@ -62,7 +68,10 @@ def settings_for(model: Model, times: int, **options: Any) -> Settings:
     jumping = _jumping_equations(model)
     # Error control spends some sixty steps on each jump.
     max_steps = options.pop("max_steps", 0) or 16_384 * (4 if jumping else 1) + 16 * times
-    return Settings(jumping, max_steps, **options)
+    held = np.isin(model.system.inputs, model.system.held)
+    held = held | stepwise(u) if getattr(u, "ndim", 0) == 2 else held
+    holding = model.system.kind == "ode" and (not concrete(held) or held.any())
+    return Settings(jumping, max_steps, **options, held=held if holding else None)
 
 
 def _can_jump(equation: JaxprEqn) -> bool:
@@ -75,7 +84,7 @@ def _jumping_terms(terms: Terms) -> np.ndarray:
     """Which terms hold an operation that can jump."""
 
     def jumps(term: Term) -> bool:
-        program = jax.make_jaxpr(Terms(terms.variables, (term,)))(np.zeros(len(terms.variables)))
+        program = jax.make_jaxpr(terms.only([term]))(np.zeros(len(terms.variables)))
         return any(map(_can_jump, program.eqns))
 
     factors = {factor for factor in terms.custom if jumps(Term.of([factor]))}
@@ -93,26 +102,33 @@ def _jumping_equations(model: Model) -> tuple[int, ...]:
     return tuple(np.flatnonzero(used.any(axis=0)).tolist())
 
 
-def _input_function(inputs: Inputs, times: Array) -> Callable[[Array], Array | None]:
+def _input_function(
+    inputs: Inputs, times: Array, held: Array | None
+) -> Callable[[Array, Array | None], Array | None]:
+    """Of the time, and of its step's middle as `MidStep` gives it."""
     if callable(inputs):
-        return inputs
+        return lambda time, middle: inputs(time)
     if inputs is None or inputs.ndim == 1:
-        return lambda time: inputs
-    sign = jnp.where(times[-1] < times[0], -1, 1)
-    return lambda time: jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
+        return lambda time, middle: inputs
+    backward = times[-1] < times[0]
+    sign = jnp.where(backward, -1, 1)
+
+    def input_at(time: Array, middle: Array | None) -> Array:
+        joined = jax.vmap(jnp.interp, (None, None, 1))(sign * time, sign * times, inputs)
+        if held is None or middle is None:
+            return joined
+        # Each interval holds the sample at its earlier end, whichever way the run goes.
+        row = jnp.searchsorted(sign * times, middle, side="right") - 1 + backward
+        return jnp.where(held, inputs.take(row, axis=0, mode="clip"), joined)
+
+    return input_at
 
 
-def _vector_field(model: Model, inputs: Inputs, times: Array) -> "VectorField":
-    """The model as a first-order system in the states and their lower derivatives."""
-    input_at, coefficients = _input_function(inputs, times), model.coefficients
-
-    def field(time: Array, state: Array, args: None) -> Array:
-        u = input_at(time)
-        sample = state if u is None else jnp.concatenate([state, u])
-        rates = model.system.terms.combine(coefficients, sample)
-        return jnp.concatenate([state[len(coefficients) :], rates])
-
-    return field
+def _forcing(system: System) -> Terms:
+    """The terms that read the time."""
+    terms = system.terms
+    time = terms.variables[-1 - len(system.constants)] if system.timed else None
+    return terms.only(term for term in terms.members if time and time in terms.only([term]).used)
 
 
 def _sizes(model: Model, start: Array) -> Array:
@@ -129,30 +145,50 @@ def advance(
     inputs: Inputs,
     settings: Settings,
     real: Array | None = None,
+    origin: Array | float = 0.0,
 ) -> tuple[Array, Array]:
     """The states at the times, NaN from where the run stops, and its status.
 
-    Only the first `real` times count.
+    Only the first `real` times count. Terms read the time as `origin` plus these.
     """
-    sound = jnp.isfinite(model.coefficients).all() & jnp.isfinite(start).all()
+    system, timed, constants = model.system, _forcing(model.system), model.shared_constants()
+    sound = jnp.isfinite(jnp.hstack([model.coefficients.ravel(), constants, start])).all()
     # A failed member runs as x' = 0, so that it costs its batch no steps.
     model = model.replace(coefficients=jnp.where(sound, model.coefficients, 0))
-    start = jnp.where(sound, start, 0)
-    field, size = _vector_field(model, inputs, times), _sizes(model, start)
+    start, constants = jnp.where(sound, start, 0), jnp.where(sound, constants, 1)
+    held = settings.held if getattr(inputs, "ndim", 0) == 2 else None
+    input_at, size = _input_function(inputs, times, held), _sizes(model, start)
+
+    def variables(time: Array, state: Array, middle: Array | None) -> Array:
+        return system.sample(state, input_at(time, middle), origin + time, constants)
+
+    def field(time: Array, state: Array, middle: Array | None) -> Array:
+        """The model as a first-order system in the states and their lower derivatives."""
+        rates = system.terms.combine(model.coefficients, variables(time, state, middle))
+        return jnp.concatenate([state[len(rates) :], rates])
+
+    def forcing(time: Array) -> Array:
+        """It is searched for pulses as an input is, at a state that hides none."""
+        return timed(variables(time, jnp.ones_like(start), None))
+
     limit = settings.bound.astype(size.dtype) * size
     if model.magnitudes is None:
         limit = jnp.maximum(limit.max(), settings.bound.astype(size.dtype))
-    if model.system.kind == "map":
+    if system.kind == "map":
         states = lax.scan(lambda x, time: (field(time, x, None), x), start, times)[1]
         out_of_steps = False
     else:
         # Only the highest derivatives' rates hold terms.
         lower = len(start) - len(model.names)
         jumping = (model.coefficients[:, _jumping_terms(model.system.terms)] != 0).any(axis=1)
-        stops = _stops(inputs, times, len(times) if real is None else real)
+        signals = [inputs] * (inputs is not None) + [forcing] * bool(timed)
+        found = (_stops(signal, times, len(times) if real is None else real) for signal in signals)
+        found = [stops for stops in found if stops is not None]
+        stops = jnp.concatenate(found) if found else None
         may_stick = tuple(lower + equation for equation in settings.jumping)
         rough = bool(may_stick) or callable(inputs)
-        course = _Course(times, stops, size, limit, may_stick, jnp.pad(jumping, (lower, 0)), rough)
+        jumping = jnp.pad(jumping, (lower, 0))
+        course = _Course(times, stops, size, limit, may_stick, jumping, rough, held is not None)
         integrate = _integrate_complex if jnp.iscomplexobj(start) else _integrate
         states, out_of_steps = integrate(field, start, course, settings)
     inside = (jnp.abs(states) <= limit).all(axis=1)
@@ -199,7 +235,7 @@ def _integrate_complex(
     def whole(parts: Array) -> Array:
         return lax.complex(*jnp.split(parts, 2, axis=-1))
 
-    def real_field(time: Array, state: Array, args: None) -> Array:
+    def real_field(time: Array, state: Array, args: Array | None) -> Array:
         return parts(field(time, whole(state), args))
 
     size, limit, jumping, atol = jax.tree.map(
@@ -234,6 +270,7 @@ def _integrate(
 ) -> tuple[Array, Array]:
     import diffrax  # It takes most of a second, which a fit should not pay.
 
+    from jsindy.simulation.holding import MidStep
     from jsindy.simulation.jumps import AcrossJumps, sticking
 
     times, size, limit = course.times, course.size, course.limit
@@ -249,9 +286,10 @@ def _integrate(
         controller = AcrossJumps(rtol, atol, controller.norm, size, course.jumping, least, budget)
     if course.stops is not None:
         controller = diffrax.ClipStepSizeController(controller, step_ts=course.stops)
+    solver = _above_round_off(settings.solver or diffrax.Tsit5(), rtol, atol)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(field),
-        _above_round_off(settings.solver or diffrax.Tsit5(), rtol, atol),
+        MidStep(solver) if course.holding else solver,
         times[0],
         times[-1],
         None,

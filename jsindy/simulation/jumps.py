@@ -42,7 +42,7 @@ def sticking(
     places = np.array(states)
     own = np.arange(len(places)), places
 
-    def held(time: Array, state: Array, args: None) -> Array:
+    def held(time: Array, state: Array, args: Array | None) -> Array:
         rates = field(time, state, args)
         reach = _BAND * (atol + rtol * jnp.abs(state)) + 2 * _tick(time) * jnp.abs(rates)
         moves = jnp.diag(lax.stop_gradient(direction * jnp.sign(rates) * reach))[places]

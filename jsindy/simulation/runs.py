@@ -25,7 +25,16 @@ from jsindy._numerics import (
     users_function,
 )
 from jsindy.core import Model, Status, kernel, primed
-from jsindy.data import TableLike, TimesLike, limits, named_columns, read_clock, refuse_missing
+from jsindy.data import (
+    TableLike,
+    TimesLike,
+    check_time_is_resolved,
+    limits,
+    named_columns,
+    read_clock,
+    refuse_missing,
+    working_dtype,
+)
 from jsindy.errors import FLOAT64_HINT, FitWarning
 from jsindy.simulation.integration import BOUND, Inputs, Settings, advance, settings_for
 
@@ -73,7 +82,7 @@ def simulate(
     adjoint: "diffrax.AbstractAdjoint | None" = None,
     mesh: Mesh | None = None,
 ) -> Run:
-    """Run every model from every start. It is differentiable in the coefficients and the starts.
+    """Run every model from every start. It is differentiable in the models and the starts.
 
     It solves x' = Ξ Θ(x, u) from x(t₀) = x0 or, for a map, steps x[k+1] = Ξ Θ(x[k], u[k]).
     A run that blows up stops alone, with a status. A single concrete run also warns.
@@ -81,10 +90,14 @@ def simulate(
     Args:
         model: One model, an ensemble or a sweep.
         x0: The state at the first time, or a batch of them. At a higher order it holds the
-            states, then their derivatives.
-        t: The times to return. For a map, the number of states, `x0` included.
-        u: Inputs: a row for each time, joined by straight lines; constants; or a function of time,
-            which is searched for pulses at over 16,000 times, shared among the intervals of `t`.
+            states, then their derivatives. If a constant differs by run, it is one start or a
+            start for each run, and the runs take the place of the starts in the result.
+        t: The times to return, which terms read as they are given. For a map, the number of
+            states, `x0` included.
+        u: Inputs: a row for each time; constants; or a function of time, which is searched for
+            pulses at over 16,000 times, shared among the intervals of `t`. Rows are joined by
+            straight lines, but an input keeps each value until the next if the model holds it or
+            its rows are plainly a staircase.
         solver: A diffrax solver; `Tsit5` by default. Try `diffrax.Kvaerno5()` on stiff equations.
         rtol: The relative tolerance; by default 1e-6 in float32 and 1e-8 in float64.
         atol: The absolute tolerance; by default `rtol` times a hundredth of each state's size.
@@ -110,6 +123,13 @@ def simulate(
             f"simulate runs ODEs and maps, not a {system.kind} model. A PDE takes simulate_pde."
         )
     starts = named_columns(x0, primed(system.states, system.order))
+    if runs := model.runs:
+        if starts.shape[:-1] not in ((), (1,), (runs,)):
+            raise ValueError(
+                f"The constants are for {runs} runs, so give one start or {runs}, not "
+                f"{starts.shape[:-1]}. For many starts of one run, use `model.for_run(i)`."
+            )
+        starts = namespace(starts).broadcast_to(starts, (runs, starts.shape[-1]))
     if system.kind == "map" and np.ndim(length := cast(int, t)) == 0:
         t = np.arange(length)
     clock = read_clock(t, None)
@@ -120,7 +140,10 @@ def simulate(
     limits.check_numbers("The trajectories", "Ask for fewer times or members.", *shape)
     system.check_inputs(u)
     count, times = len(clock.times), clock.times
-    inputs = _read_inputs(u, system.inputs, count)
+    inputs = given = _read_inputs(u, system.inputs, count)
+    origin = namespace(clock).asarray(clock.origin, float)
+    if system.timed:
+        check_time_is_resolved(origin + times, working_dtype(model.coefficients.dtype))
     work = _WORK_A_NUMBER * math.prod(shape) / count
     if slots := padded_length(count, work, model, starts, times, inputs):
         times = fill(times, slots, repeat=True)
@@ -128,6 +151,7 @@ def simulate(
     settings = settings_for(
         model,
         len(times),
+        given,
         solver=solver,
         rtol=rtol,
         atol=atol,
@@ -135,7 +159,6 @@ def simulate(
         max_steps=max_steps,
         adjoint=adjoint,
     )
-    origin = namespace(clock).asarray(clock.origin)
     run = _simulate(model, starts, times, np.int32(count), origin, inputs, settings, mesh)
     run = Run(cut(run.states, count, -2), run.status, cut(run.t, count))
     announce_run(run, clock.origin, _other_remedy(settings, run))
@@ -196,7 +219,8 @@ def _simulate(
 
     def one(index: Array) -> tuple[Array, Array]:
         member = jax.tree.map(lambda leaf: leaf[index // len(flat)], members)
-        return advance(member, flat[index % len(flat)], times, inputs, settings, real)
+        start = index % len(flat)
+        return advance(member.for_run(start), flat[start], times, inputs, settings, real, origin)
 
     count = members.shape[0] * len(flat)
     if count == 1:
