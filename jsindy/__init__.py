@@ -14,6 +14,8 @@ from jsindy.ensembles.stability import stability_selection
 from jsindy.ensembles.statistics import aggregate, inclusion, intervals, std
 from jsindy.errors import FitError, FitWarning
 from jsindy.estimation.whitening import whiten
+from jsindy.fitting.assimilation import Assimilation, assimilate
+from jsindy.fitting.known import estimate
 from jsindy.fitting.least_squares import LeastSquaresResult, lstsq, regression
 from jsindy.fitting.refinement import refine
 from jsindy.fitting.single import fit
@@ -53,6 +55,7 @@ from jsindy.testing import check_solver
 __all__ = [  # noqa: RUF022
     "datasets", "derivatives", "library", "neural", "plot", "rom", "scores", "solvers",
     "discover", "discover_pde", "plan", "Plan", "Report", "Verdict",
+    "estimate", "assimilate", "Assimilation",
     "ode", "discrete", "weak", "pde", "weak_pde", "regression", "stream", "stream_ode",
     "Library", "Problem", "constrain", "whiten", "noise_level",
     "Solver", "BestSubset", "STLSQ", "SR3", "SSR", "FROLS", "Lasso", "ElasticNet", "Trimmed",

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from jsindy._numerics import HostArray, namespace
-from jsindy.data import Record, RunsLike, TimesLike, in_order, read_record
+from jsindy.data import Record, RunsLike, TimesLike, in_order, measured_states, read_record, with_states
 from jsindy.library import Library, Terms
 
 Entries = tuple[tuple[int, float], ...]  # (place in the flattened coefficients, value)
@@ -130,11 +130,16 @@ class System:
         if (u is None) == bool(self.inputs):
             raise ValueError(f"This model's inputs are {self.inputs}; give `u` to match.")
 
-    def read(self, x: RunsLike, t: TimesLike, u: RunsLike | None) -> Record:
-        """A record to compare a model with. Tables' columns are matched to it by name."""
+    def read(self, x: RunsLike, t: TimesLike, u: RunsLike | None, partial: bool = False) -> Record:
+        """A record to compare a model with. Tables' columns are matched to it by name.
+
+        A `partial` one may lack some states, which are then missing throughout.
+        """
         self.check_inputs(u)
-        x, u = in_order(x, self.states), in_order(u, self.inputs)
-        return self.complete(read_record(x, t, u=u, names=self.states, input_names=self.inputs))
+        names = measured_states(x, t, self.states) if partial else self.states
+        x, u = in_order(x, names), in_order(u, self.inputs)
+        record = read_record(x, t, u=u, names=names, input_names=self.inputs)
+        return self.complete(with_states(record, self.states))
 
     def complete(self, record: Record) -> Record:
         """The record with the time among its inputs, if the terms read it."""

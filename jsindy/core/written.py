@@ -40,8 +40,6 @@ def written_model(
     The states are the measured ones and then the hidden. Each rate is one term, and the prior
     fixes every coefficient, at 1 or 0.
     """
-    if not callable(function):
-        raise TypeError(f"The form must be a function of s and p, not {function!r}.")
     values = _read_constants(constants)
     names = tuple(values)
     states = _states(function, names, measured, inputs)
@@ -73,6 +71,11 @@ def written_model(
     return Model(table, status, system, constants=dict(zip(names, values, strict=True)))
 
 
+def form_states(function: Form, constants: Mapping[str, ArrayLike]) -> tuple[str, ...]:
+    """The states that the form gives rates for, in its order."""
+    return _states(function, tuple(_read_constants(constants)), (), ())
+
+
 def _read_constants(constants: Mapping[str, ArrayLike]) -> dict[str, Array]:
     if not isinstance(constants, Mapping) or not all(isinstance(x, str) for x in constants):
         raise TypeError(
@@ -88,6 +91,8 @@ def _read_constants(constants: Mapping[str, ArrayLike]) -> dict[str, Array]:
 def _states(
     function: Form, constants: tuple[str, ...], measured: tuple[str, ...], inputs: tuple[str, ...]
 ) -> tuple[str, ...]:
+    if not callable(function):
+        raise TypeError(f"The form must be a function of s and p, not {function!r}.")
     keys: list[str] = []
 
     def call(x: Array) -> None:

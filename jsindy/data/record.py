@@ -91,7 +91,7 @@ def read_record(
 ) -> Record:
     """Check the data of a call. See the manual's page on data for what is accepted."""
     t = t if isinstance(t, list | tuple) else unpack(t).values
-    many = _holds_runs(x, t)
+    many = holds_runs(x, t)
     tables = _read_runs(x, "x", many)
     states, xs = stack_names(tables, names, "x", "x")
     lengths = tuple(len(run) for run in xs)
@@ -116,7 +116,7 @@ def _read_runs(data: Any, what: str, many: bool) -> list[Table]:
     return [read_table(run, what) for run in (data if many else [data])]
 
 
-def _holds_runs(x: Any, t: Any) -> bool:
+def holds_runs(x: Any, t: Any) -> bool:
     if not isinstance(x, list | tuple):
         return getattr(x, "ndim", 0) == 3
     if not x:

@@ -58,7 +58,7 @@ class Report(eqx.Module):
     def __str__(self) -> str:
         if np.ndim(self.misfit):
             return f"{np.shape(self.misfit)} reports. Index the models to see one."
-        system, outliers = self.system, self.outlier_rows
+        system = self.system
         noise = (
             f"{name} {number(s, 2)}"
             for name, s in zip(system.states, np.asarray(self.noise), strict=True)
@@ -69,10 +69,8 @@ class Report(eqx.Module):
             f"Noise: {', '.join(noise)}",
             f"Misfit: {number(self.misfit, 2)} times the noise",
             *causes.summary(self.verdict, system.states),
+            *causes.set_aside(self.outliers),
         ]
-        if len(outliers):
-            more = f" and {len(outliers) - 30:,} more" * (len(outliers) > 30)
-            lines.append(f"Outliers set aside in rows {', '.join(map(str, outliers[:30]))}{more}")
         if np.any(self.dependency):
             lines.append(f"Dependency: {self.relation()}")
         if self.refuted:

@@ -1,5 +1,6 @@
 """A verdict in words: what went wrong, its likely cause, and a remedy."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import jax
@@ -31,6 +32,20 @@ def summary(verdict: Verdict | None, states: Sequence[str]) -> list[str]:
     figures = zip(states, np.asarray(verdict.error), np.asarray(verdict.allowed), strict=True)
     errors = (f"{name} {error:.0%} (limit {limit:.0%})".lstrip() for name, error, limit in figures)
     return [f"Error of short runs, beyond the noise, at most: {', '.join(errors)}"]
+
+
+def set_aside(outliers: HostArray) -> list[str]:
+    """A report's line on the rows that hold an outlier, if any does."""
+    rows = np.flatnonzero(np.asarray(outliers).any(axis=-1))
+    more = f" and {len(rows) - 30:,} more" * (len(rows) > 30)
+    return [f"Outliers set aside in rows {', '.join(map(str, rows[:30]))}{more}"] * bool(len(rows))
+
+
+def undetermined(which: HostArray, system: System) -> list[str]:
+    """A sentence on the constants that the data leave open, if any."""
+    names = ", ".join(itertools.compress(system.constants, np.asarray(which)))
+    remedy = "Fix or merge some constants, give a start in x0, or measure more."
+    return [f"The data cannot determine {names}. {remedy}"] * bool(names)
 
 
 def explain(verdict: Verdict, system: System, empty: HostArray) -> str:
@@ -110,7 +125,7 @@ def _likely_causes(verdict: Verdict, system: System) -> Iterator[str]:
             "noise drives the system",
         ]
     first = verdict.recurring is None or verdict.recurs
-    causes.insert(0 if first else 2, "the library lacks a term (add it)")
+    causes.insert(0 if first else 2, f"the {'form' if system.written else 'library'} lacks a term (add it)")
     if (coarse := _rough(verdict, system)).any():
         causes.insert(0, _sampling(system, coarse))
     if verdict.missed.any() or coarse.any():

@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import Data, HostArray, concrete, fill, namespace, on_host, padded_length
-from jsindy.data import Record, Segment
+from jsindy.data import Record, Segment, limits
 from jsindy.data.times import gaps
 from jsindy.forms.formulation import Formulation
 
@@ -110,6 +110,22 @@ def _scales(x: HostArray) -> tuple[HostArray, HostArray]:
     centre = (x / peak).sum(axis=0) / count
     spread = xp.sqrt(((x / peak - centre) ** 2 * known).sum(axis=0) / count)
     return peak * centre, peak * xp.where(spread > 4 * np.finfo(x.dtype).eps, spread, 1)
+
+
+def fits_in(record: Record, states: int, unknowns: int) -> bool:
+    """Whether the estimator's work and memory stay within its limits."""
+    numbers = sum(record.lengths) * states * (unknowns + 3 * states)
+    return unknowns <= limits.MAX_UNKNOWNS and numbers <= limits.MAX_SLOPES
+
+
+def check_size(record: Record, states: int, unknowns: int) -> None:
+    if not fits_in(record, states, unknowns):
+        raise ValueError(
+            f"A fit along the trajectory takes up to {limits.MAX_UNKNOWNS:,} coefficients, and up to "
+            f"{limits.MAX_SLOPES:,} for rows × states × (coefficients + 3 × states). This has "
+            f"{unknowns:,} coefficients, {sum(record.lengths):,} rows and {states:,} states. Use "
+            "fewer terms, or part of the record."
+        )
 
 
 def track_of(record: Record, shot: int | None = None) -> Track:

@@ -15,13 +15,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jsindy._numerics import compiled, namespace, factor, lapack, repeat, squared, triangular_factor
+from jsindy._numerics import equalities, compiled, namespace, factor, lapack, repeat, squared, triangular_factor
 from jsindy.estimation.paths import noises, smoother
 from jsindy.estimation.paths.flow import Transitions, transitions
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.noises import Noises
 from jsindy.forms.track import Track
 
+VAGUE = 30.0  # times the prior of a search: so wide that it shrinks no chosen term
 _REACH = 1.0  # the longest move in a round: a spread for a state, and a factor e for a constant
 _NEAR, _SHORTEST = 0.3, 0.2  # of that reach, where the linearisation holds; and of a full step
 _SETTLED = 0.1  # in χ²
@@ -38,6 +39,13 @@ class Belief(NamedTuple):
 
     def pinned(self, w: Array) -> "Belief":
         return Belief(w, 0 * self.directions, self.leeway)
+
+    def under(self, rules: equalities.Equalities) -> "Belief":
+        """Given that C w = d, or as near to that as its directions allow."""
+        (matrix, totals), directions = rules, self.directions
+        spans = directions @ lapack.pinv(matrix @ directions)
+        mean = self.mean + spans @ (totals - matrix @ self.mean)
+        return Belief(mean, directions - spans @ matrix @ directions, self.leeway)
 
 
 class Guess(NamedTuple):
@@ -57,6 +65,16 @@ class Fit(NamedTuple):
     root: Float[Array, "unknowns directions"]  # of the covariance of w
     score: Float[Array, ""]
     settled: Bool[Array, ""]
+
+
+@compiled
+def blank_fit(guess: Guess) -> Fit:
+    """What a loop holds before its first descent."""
+    (rows, size), unknowns = guess.z.shape, len(guess.w)
+    zeros = functools.partial(jnp.zeros, dtype=guess.z.dtype)
+    slopes = zeros((rows, size, size)), zeros((rows, size, unknowns))
+    links, root = Transitions(guess.z, *slopes, zeros(rows) > 0), zeros((unknowns, len(guess.v)))
+    return Fit(guess, links, zeros((unknowns + 1,) * 2), guess, root, zeros(()) + jnp.inf, zeros(()) > 0)
 
 
 def regression(table: Float[Array, "rows unknowns+1"], w: Array) -> Float[Array, "rows unknowns+1"]:

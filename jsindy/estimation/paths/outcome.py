@@ -82,6 +82,7 @@ class Runs(NamedTuple):
     first: Bool[Array, " rows"]
     verdict: Verdict
     misfit: Float[Array, ""]  # their error over the sensors' noise
+    noise: Float[Array, " measured"]
 
 
 @compiled
@@ -126,7 +127,7 @@ def _judged(law: Law, track: Track, loose: Fit, exact: Fit, root: Array) -> Runs
         rail=track.centre + track.spread * rail,
     )
     states = law.centre[:measured] + law.spread[:measured] * z
-    return Runs(states, track.first, verdict, jnp.sqrt(jnp.nanmax(total / noise)))
+    return Runs(states, track.first, verdict, jnp.sqrt(jnp.nanmax(total / noise)), jnp.sqrt(_noise(track, loose)) * track.spread)
 
 
 def try_runs(law: Law, track: Track, belief: Belief, loose: Fit, root: Array) -> Runs:

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import chunk_size, chunked_map, column_norms, compiled, triangular_factor
 from jsindy._numerics.progress import iterate
-from jsindy.estimation.paths.descent import Belief, Effort, Fit, Guess, descend
+from jsindy.estimation.paths.descent import Belief, Effort, Fit, Guess, blank_fit, descend
 from jsindy.estimation.paths.flow import Transitions
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.vocabulary import Vocabulary
@@ -101,7 +101,7 @@ class _Trial(NamedTuple):
 @compiled
 def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array) -> _Trial:
     """Take a descent's result in, and name the next trial. An opening's score does not count."""
-    cost = fit.score + terms.price(words, fit.solved.w)
+    cost = fit.score + terms.price(words, fit.solved.v)
     cost = jnp.where(opening | ~terms.using(words)[1] | jnp.isnan(cost), jnp.inf, cost)
     walk = walk._replace(
         visited=walk.visited.at[walk.trials].set(words),
@@ -143,15 +143,12 @@ def _better(old: _Best, new: Walk) -> _Best:
 
 
 @compiled
-def _blank(law: Law, terms: Vocabulary, start: Guess) -> _Best:
+def _blank(terms: Vocabulary, start: Guess) -> _Best:
     """Nothing found yet: every word, at an infinite cost."""
-    (rows, size), unknowns, words = start.z.shape, len(start.w), len(start.v)
-    zeros, endless = functools.partial(jnp.zeros, dtype=start.z.dtype), start.z.sum() * 0 + jnp.inf
-    links = Transitions(start.z, zeros((rows, size, size)), zeros((rows, size, unknowns)), zeros(rows) > 0)
-    fit = Fit(start, links, zeros((unknowns + 1,) * 2), start, zeros((unknowns, words)), endless, jnp.array(False))
+    fit, zeros = blank_fit(start), functools.partial(jnp.zeros, dtype=start.z.dtype)
     proposals = jax.eval_shape(_proposals, terms, fit, terms.allowed, jnp.array(True))
-    history = zeros((_MOST_TRIALS, words)) > 0, zeros(_MOST_TRIALS), jnp.array(0), jnp.array(0)
-    walk = Walk(fit, terms.allowed, endless, *map(jnp.zeros_like, proposals), *history)
+    history = zeros((_MOST_TRIALS, len(start.v))) > 0, zeros(_MOST_TRIALS), jnp.array(0), jnp.array(0)
+    walk = Walk(fit, terms.allowed, fit.score, *map(jnp.zeros_like, proposals), *history)
     return _Best(walk, jnp.array(0), jnp.array(True))
 
 
@@ -170,4 +167,4 @@ def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
         first = _after(terms, best.walk, fit, words, np.True_)
         return _better(best, iterate(trial, lambda last: last.going, first, "Trying terms").walk)
 
-    return iterate(opening, lambda best: best.going, _blank(law, terms, start), "Finding the path").walk
+    return iterate(opening, lambda best: best.going, _blank(terms, start), "Finding the path").walk

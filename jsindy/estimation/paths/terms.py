@@ -11,7 +11,7 @@ from jsindy._numerics import compiled, replaced, squared
 from jsindy.core import Model, Pricing, Problem, Status, System, Verdict, dense, flag
 from jsindy.estimation.evidence import naming_costs
 from jsindy.estimation.paths import noises
-from jsindy.estimation.paths.descent import Belief, Effort, Guess, descend
+from jsindy.estimation.paths.descent import VAGUE, Belief, Effort, Guess, descend
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.outcome import ROUNDS, Outcome, Runs, outcome, try_runs
 from jsindy.estimation.paths.search import Walk, search
@@ -23,8 +23,6 @@ from jsindy.forms.track import Track, Tracked
 from jsindy.solvers import refit
 from jsindy.solvers.solve import assemble, reduce_rows
 from jsindy.solvers.subset import moves
-
-_VAGUE = 30.0  # Once the terms are chosen, their prior widens by this much, and shrinks none.
 
 
 class Chosen(NamedTuple):
@@ -51,7 +49,7 @@ def _prepared(
 @compiled
 def _vague(terms: Vocabulary, words: Array) -> Belief:
     belief = terms.using(words)[0]
-    return belief._replace(leeway=_VAGUE * belief.leeway)
+    return belief._replace(leeway=VAGUE * belief.leeway)
 
 
 def _rivals(law: Law, terms: Vocabulary, walk: Walk, evidence: Array) -> Rivals:

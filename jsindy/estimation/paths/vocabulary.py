@@ -40,20 +40,15 @@ class Vocabulary(NamedTuple):
 
     def using(self, words: Bool[Array, " words"]) -> tuple[Belief, Bool[Array, ""]]:
         """The belief in these words alone, and whether they can meet the equalities."""
-        mean, directions, leeway = self.belief
-        directions = directions * words
+        belief = self.belief._replace(directions=self.belief.directions * words)
         if self.rules is None:
-            return Belief(mean, directions, leeway), jnp.array(True)
-        matrix, totals = self.rules
-        inverse = lapack.pinv(matrix @ directions)
-        mean = mean + directions @ inverse @ (totals - matrix @ mean)
-        directions -= directions @ inverse @ matrix @ directions
-        return Belief(mean, directions, leeway), ~equalities.violated(self.rules, mean).any()
+            return belief, jnp.array(True)
+        belief = belief.under(self.rules)
+        return belief, ~equalities.violated(self.rules, belief.mean).any()
 
-    def price(self, words: Array, w: Array) -> Float[Array, ""]:
-        """Of these words, with the signs that they take in w."""
-        values = lapack.pinv(self.belief.directions * words) @ (w - self.belief.mean)
-        return jnp.where(values > 0, self.prices[1], self.prices[0]).sum(where=words)
+    def price(self, words: Array, v: Array) -> Float[Array, ""]:
+        """Of these words, with the signs that they take."""
+        return jnp.where(v > 0, self.prices[1], self.prices[0]).sum(where=words)
 
 
 def _words(system: System) -> tuple[np.ndarray, np.ndarray]:

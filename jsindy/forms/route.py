@@ -1,0 +1,108 @@
+"""Which estimator a record needs: the fast weak rows, or the one that follows its track."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+
+from jsindy._numerics import concrete
+from jsindy.core import System
+from jsindy.data import Record, stepwise
+from jsindy.forms.track import fits_in
+
+_FEW = 64  # samples: fewer leave the noise's estimate, and so the weak rows' weights, too rough
+_LOST = 0.1  # of the values
+# Of the spread from sample to sample: a sine wave with twenty samples a period. The weak form's
+# splines, three samples wide, then miss a percent of it.
+_COARSE = 0.3
+_MOST_IN_A_TOTAL = 10  # states, whose subsets are all tried
+_STEADY = 0.15  # A total that is constant varies by less than this share of its parts' spreads.
+
+
+def _moves(parts: list[np.ndarray], lag: int) -> np.ndarray:
+    """Each column's mean squared change over `lag` rows, over its variance."""
+    stride = 1 + sum(map(len, parts)) // 10_000
+    changes = np.concatenate([part[lag::stride] - part[:-lag:stride] for part in parts])
+    variances = np.concatenate([part[::stride] for part in parts]).var(axis=0)
+    return (changes**2).mean(axis=0) / np.where(variances > 0, variances, np.inf)
+
+
+def _staircases(record: Record) -> tuple[str, ...]:
+    if not record.inputs or not concrete([run.u for run in record.whole]):
+        return ()
+    breaks = np.full((1, record.whole[0].u.shape[1]), np.nan)
+    steps = stepwise(np.concatenate([part for run in record.whole for part in (run.u, breaks)]))
+    return tuple(itertools.compress(record.inputs, steps))
+
+
+def can_follow(record: Record, system: System) -> bool:
+    """Whether the estimator for trajectories takes a problem of this kind and size."""
+    equations, terms = system.shape
+    real = system.kind == "ode" and record.dtype.kind == "f"
+    return real and fits_in(record, equations * system.order, equations * terms)
+
+
+def needs_track(record: Record, usable: Record) -> bool:
+    """Whether it is short, patchy or coarse, or has inputs that jump.
+
+    `usable` is what the weak form could take of it.
+    """
+    values = sum(np.isfinite(run.x).sum() for run in record.whole)
+    kept = sum(np.isfinite(part.x).sum() for part in usable.segments)
+    if kept < max((1 - _LOST) * values, _FEW * len(record.states)) or _staircases(record):
+        return True
+    complete = [part for part in record.segments if len(part.t) > 2]
+    if not complete:
+        return True
+    states, inputs = [part.x for part in complete], [part.u for part in complete]
+    # Noise adds as much to a change over two rows as over one, and motion four times as much.
+    motion = (_moves(states, 2) - _moves(states, 1)) / 3
+    return bool((motion > _COARSE**2).any() or (_moves(inputs, 1) > _COARSE**2).any())
+
+
+def holdings(system: System, record: Record) -> list[System]:
+    """The ways in which the inputs may run between samples, for the evidence to choose from.
+
+    A staircase is held. The other inputs that change are all joined by lines, or all held.
+    """
+    held = tuple(dict.fromkeys(system.held + _staircases(record)))
+    ways = [held]
+    if concrete(record.whole):
+        changing = np.any([np.abs(np.diff(run.u, axis=0)).max(axis=0, initial=0) != 0 for run in record.whole], axis=0)
+        ways.append(tuple(dict.fromkeys([*held, *itertools.compress(record.inputs, changing)])))
+    return [dataclasses.replace(system, held=way) for way in dict.fromkeys(ways)]
+
+
+def _roughness(record: Record, members: list[int]) -> tuple[float, float, float, int]:
+    """The variance of the members' total within runs: in all, and of its noise; and of theirs."""
+    runs = [run.x[:, members] for run in record.whole]
+    runs = [x[~np.isnan(x).any(axis=1)] for x in runs]
+    runs = [x - x.mean(axis=0) for x in runs if len(x) > 1]
+    if not runs:
+        return np.inf, 0, 0, 0
+    parts, steps = np.concatenate(runs), np.concatenate([np.diff(x.sum(axis=1)) for x in runs])
+    whole = (parts.sum(axis=1) ** 2).sum() / len(steps)
+    return whole, (steps**2).mean() / 2, parts.var(axis=0).sum(), len(steps)
+
+
+def constant_totals(record: Record) -> tuple[tuple[int, ...], ...]:
+    """Sets of states, none shared, whose sum is noise about a constant in each run."""
+    count = len(record.states)
+    if not concrete(record.whole):
+        return ()
+    sizes = range(2, count + 1) if count <= _MOST_IN_A_TOTAL else [count]
+    found: list[tuple[float, tuple[int, ...]]] = []
+    for members in (c for size in sizes for c in itertools.combinations(range(count), size)):
+        whole, noise, parts, steps = _roughness(record, list(members))
+        rounding = 1e-10 * parts
+        # Von Neumann's ratio, within two standard errors.
+        if steps < 4 or not whole < min(noise * (1 + 2 / steps**0.5) + rounding, _STEADY**2 * parts):
+            continue
+        without = (_roughness(record, [i for i in members if i != j])[0] for j in members)
+        if min(without) > (1 + 2 / steps**0.5) * whole + rounding:
+            found.append((whole / parts, members))
+    totals: list[tuple[int, ...]] = []
+    for _, members in sorted(found):
+        if all(set(members).isdisjoint(total) for total in totals):
+            totals.append(members)
+    return tuple(totals)
