@@ -123,7 +123,7 @@ class Model(eqx.Module, Generic[R]):
             return namespace(values).asarray(values).reshape(*self.shape, 1, -1)
 
         errors, found = self.constant_errors or {}, {}
-        for name in self.system.constants:
+        for name in self._checked_constants():
             values, error = table(self.constants[name]), errors.get(name)
             offered: HostArray = None if self.offered is None else np.ones(values.shape, bool)
             error = None if error is None else table(error)
@@ -144,13 +144,16 @@ class Model(eqx.Module, Generic[R]):
         }
         return replaced(self, {"system": system, **changes})
 
+    def _checked_constants(self) -> tuple[str, ...]:
+        names, given = self.system.constants, tuple(self.constants or ())
+        if set(given) != set(names):
+            raise ValueError(f"The model needs the constants {names}, but has {given}.")
+        return names
+
     @property
     def runs(self) -> int | None:
         """How many runs its constants have values for; None if no constant differs by run."""
-        names, given = self.system.constants, self.constants or {}
-        if set(given) != set(names):
-            raise ValueError(f"The model needs the constants {names}, but has {tuple(given)}.")
-        shapes = {name: np.shape(value) for name, value in given.items()}
+        shapes = {name: np.shape(self.constants[name]) for name in self._checked_constants()}
         counts = {shape[-1] for shape in shapes.values() if shape[:-1] == self.shape != shape}
         if not {*shapes.values()} <= {self.shape, (*self.shape, max(counts, default=0))}:
             raise ValueError(
@@ -207,7 +210,13 @@ class Model(eqx.Module, Generic[R]):
     __call__ = predict
 
     def replace(self, **changes: object) -> Self:
-        """A copy with some attributes changed, such as `coefficients=`."""
+        """A copy with some attributes changed, such as `coefficients=` or all the `constants=`."""
+        for field in _BY_NAME:
+            if isinstance(table := changes.get(field), Mapping):
+                changes[field] = {
+                    name: value if hasattr(value, "shape") else jnp.asarray(value, float)
+                    for name, value in table.items()
+                }
         return replaced(self, changes)
 
     def __getitem__(self, index: ArrayLike | slice | Sequence[object] | EllipsisType) -> Self:

@@ -47,7 +47,7 @@ class Sample:
 
     def __getitem__(self, key: str | int) -> Array:
         if isinstance(key, str) and key not in self.__names:
-            raise ValueError(f"A term uses {key!r}, but the variables are {self.__names}.")
+            raise ValueError(f"A term uses {key!r}, but the variables are {self.__listed}.")
         return self.__read(key if isinstance(key, str) else self.__listed[key])
 
     def __getattr__(self, name: str) -> Array:

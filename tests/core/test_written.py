@@ -20,14 +20,13 @@ def dose(s, p):
     return {"gut": -p.ka * s.gut, "conc": p.ka * s.gut / p["V"] - p.ke * s.conc}
 
 
-def bateman(ka=1.5, ke=0.1, V=0.5, amount=4.0):  # noqa: N803
+def bateman(ka=1.5, ke=0.1, V=0.5, amount=4.0):
     return amount * ka / (V * (ka - ke)) * (np.exp(-ke * T) - np.exp(-ka * T))
 
 
 def drug(errors=None, **changes):
     model = written_model(dose, VALUES, ("conc",))
-    constants = model.constants | {name: jnp.asarray(x) for name, x in changes.items()}
-    return model.replace(constants=constants, constant_errors=errors)
+    return model.replace(constants=model.constants | changes, constant_errors=errors)
 
 
 def members(rates):
@@ -207,7 +206,7 @@ def test_each_run_has_its_own_constants():
         (lambda: js.to_function(model), ValueError, "for_run"),
         (lambda: model.for_run(3), IndexError, "no run 3"),
         (lambda: drug(ka=[1.0, 2], ke=[1.0, 2, 3]).runs, ValueError, "one count of runs"),
-        (lambda: model.replace(constants={"ka": 1}).runs, ValueError, "needs the constants"),
+        (lambda: str(model.replace(constants={"ka": 1})), ValueError, "needs the constants"),
     ]:
         with pytest.raises(error, match=message):
             call()
