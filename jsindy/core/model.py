@@ -176,8 +176,8 @@ class Model(eqx.Module, Generic[R]):
         tables = {field: (getattr(self, field) or {}).items() for field in _BY_NAME}
         return replaced(self, {f: {k: pick(v) for k, v in t} for f, t in tables.items() if t})
 
-    def shared_constants(self) -> HostArray:
-        """The constants in the system's order, as (*batch, constants). None may differ by run."""
+    def shared_constants(self) -> Float[Array | np.ndarray, "*batch constants"]:
+        """The constants in the system's order. None may differ by run."""
         if self.runs:
             raise ValueError(
                 "This model has constants that differ by run. Pick `model.for_run(i)`."
@@ -272,7 +272,7 @@ def _predict(model: Model, x: Array, columns: list[Array], runs: int | None) -> 
 
     members = model.flattened()
     if model.system.constants:
-        values = jax.vmap(rates)(members.coefficients, members.shared_constants())
+        values = jax.vmap(rates)(members.coefficients, jnp.asarray(members.shared_constants()))
     else:  # The members share the terms' values.
         values = rates(members.coefficients.reshape(-1, len(model.terms)), jnp.zeros(0))
         values = values.reshape(len(samples), *members.coefficients.shape[:2]).swapaxes(0, 1)
