@@ -1,16 +1,51 @@
-"""The evidence for a set of terms, in units of χ²: −2 ln of its probability given the record."""
+"""The evidence for a set of terms, in units of χ²: −2 ln of its probability given the record.
 
+It is the χ² that the terms leave, plus an Occam factor, plus the cost of naming each of them.
+"""
+
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Bool, Float, Inexact
 
+from jsindy._numerics import lapack, squared
 from jsindy.core import System
+from jsindy.estimation.pricing import degrees
+
+_RARER = 10.0  # A law is the start of a series: each degree is an order of magnitude less likely.
 
 
 def naming_costs(system: System) -> Float[np.ndarray, " terms"]:
-    """Twice the length, in nats, of a code that names each term.
+    """−2 ln of each term's prior odds.
 
-    The code gives the degree, at one bit a factor, and then which of that degree's terms it is.
-    So a wider library does not raise the cost of the simple terms in it.
+    An equation is expected to hold about one term of degree 1 or 0, and `_RARER` times fewer of
+    each degree above. Terms of one degree share its odds, so higher ones cost lower ones nothing.
     """
-    degree = np.array([len(term.factors) for term in system.terms.members])
-    return 2 * (np.log(np.bincount(degree)[degree]) + np.log(2) * np.maximum(degree, 1))
+    degree = degrees(system)
+    return 2 * (np.log(np.bincount(degree)[degree]) + np.log(_RARER) * (degree - 1))
+
+
+def occam_factor(
+    columns: Inexact[Array, "rows columns"], kept: Bool[Array, " columns"]
+) -> Float[Array, ""]:
+    """ln det(I + AᴴA) over the kept columns A, for each of them; with none, for a column alone.
+
+    The rows have variance 1, and so has each coefficient's prior. For one term it is
+    ln(1 + prior variance / its variance).
+    """
+    stacked = jnp.vstack([columns * kept, jnp.eye(len(kept), dtype=columns.dtype)])
+    together = 2 * jnp.log(jnp.abs(jnp.diagonal(lapack.qr_upper(stacked)))).sum()
+    alone = jnp.log1p(squared(columns).sum(axis=0)).mean()
+    return jnp.where(kept.any(), together / jnp.maximum(kept.sum(), 1).astype(alone.dtype), alone)
+
+
+def prices(
+    system: System, occam: Array, chi: Array, model_error: Float[Array, " equations"]
+) -> Float[Array, "equations terms"]:
+    """What each term must take off a squared residual, in which `chi` counts as 1 in χ².
+
+    All pay one Occam factor, so that the prior's scale, which is a guess, does not choose between
+    rivals. Model error does not average out as noise does, and a false term can remove all of it.
+    So that much counts for only one nat of a term's name.
+    """
+    naming = jnp.asarray(naming_costs(system), chi.dtype)
+    return (occam + naming) * chi + model_error[:, None] * naming / 2

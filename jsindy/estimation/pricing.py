@@ -36,28 +36,6 @@ def degrees(system: System) -> np.ndarray:
     return np.array([max(1, len(term.factors)) for term in system.terms.members])
 
 
-def whitened_prices(
-    system: System, triangle: Array, rows: Array, variance: Array, excess: Excess, rounding: Array
-) -> Float[Array, "equations terms"]:
-    """What each term must take off the χ² of whitened rows.
-
-    Against noise it pays for being named among all terms of its degree or less, 6 for each
-    degree, and an Occam factor that grows with the signal's own χ². The Occam factor's slope and
-    origin balance false against missed terms on simulated systems. Against model error it must
-    explain degree² times what is left of that, since higher powers can mimic more of it.
-    Round-off counts as model error: `rounding` is the states' resolution over their spread.
-    """
-    degree, scale = degrees(system), jnp.maximum(variance, 1)
-    peers = np.maximum(len(system.states) * (degree[:, None] >= degree).sum(axis=1), 12)
-    signal = squared(triangle[:, -1]).sum() / scale
-    penalty = jnp.asarray(2 * np.log(peers) + 6 * (degree - 1), scale.dtype)
-    penalty += 1.6 * jnp.log(jnp.maximum(signal / 2.3e4, 1))
-    # With few rows to spare, the fit on all terms understates the noise.
-    penalty *= rows / jnp.maximum(rows - 2 * len(triangle), rows / 3)
-    error = excess.model_error[:, None] + rounding**2 * signal * scale
-    return penalty * scale * excess.inflation + error * (degree**2).astype(scale.dtype)
-
-
 def excess(
     whitened: Problem, reduced: Reduced, residuals: Array, seen: Observations, variables: Array
 ) -> Excess:

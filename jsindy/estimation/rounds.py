@@ -14,8 +14,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jsindy._numerics import factor, in_turn, repeat, squared, unless_differentiated
-from jsindy.core import Model, Pricing, Problem, Reduced, kernel, reduce
-from jsindy.estimation import pricing, variances
+from jsindy.core import Model, Pricing, Problem, Reduced, kernel, lay_out, reduce
+from jsindy.estimation import evidence, pricing, variances
 from jsindy.estimation.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.estimation.trials.recurrence import share
 from jsindy.estimation.variances import Variances
@@ -24,6 +24,7 @@ from jsindy.solvers import BestSubset
 from jsindy.solvers.solve import assemble, rows_used
 
 _MOST_DENSE_ROUNDS, _MOST_ROUNDS = 8, 18
+_ACCURACY = 1e-5  # of the quadrature. Terms can mimic its error so well that no residual shows it.
 
 
 class Estimate(NamedTuple):
@@ -64,14 +65,29 @@ def _start(fixed: Frame) -> _State:
     )
 
 
+def _chi(state: _State, variance: Array) -> Array:
+    """The squared residual that counts as 1 in χ²."""
+    return jnp.maximum(variance, 1) * state.excess.inflation
+
+
+def _prices(fixed: Frame, state: _State, triangle: Array, chi: Array) -> Array:
+    """Under the prior that the last round's terms share their equation's typical rate evenly."""
+    kept = state.coefficients != 0
+    counts = jnp.maximum(kept.sum(axis=1, keepdims=True), 1).astype(chi.dtype)
+    prior = fixed.sizes / jnp.sqrt(counts * chi)
+    prior, kept = (lay_out(table, triangle[:, -1:], fixed.places)[0] for table in (prior, kept))
+    occam = evidence.occam_factor(triangle[:, :-1] * prior, kept)
+    unseen = squared(jnp.maximum(fixed.seen.rounding.max(), _ACCURACY) * triangle[:, -1]).sum()
+    return evidence.prices(fixed.problem.system, occam, chi, state.excess.model_error + unseen)
+
+
 def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Problem, Array, Array]:
     """The problem, its triangular factor, and the variance that the fit on all terms leaves."""
     problem, seen, system = fixed.problem, fixed.seen, fixed.problem.system
     table, states = table.reshape(-1, table.shape[-1]), len(system.states)
     triangle, rows = factor(table), (seen.rows * states).astype(fixed.unit.dtype)
     variance = squared(triangle[-1, -1]) / jnp.maximum(1, rows - table.shape[1] + 1)
-    rounding = seen.rounding.max()
-    prices = pricing.whitened_prices(system, triangle, rows, variance, state.excess, rounding)
+    prices = _prices(fixed, state, lax.stop_gradient(triangle), _chi(state, variance))
     degree = np.broadcast_to(pricing.degrees(system), system.shape)
     nested = jnp.asarray([degree <= k for k in np.unique([0, *degree[0]])[-4:]])
     nested = jnp.where(state.steady, state.coefficients != 0, nested)
@@ -145,7 +161,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         unit,
         after.misfit,
         share(excess.model_error, squared(residual)),
-        jnp.maximum(variance, 1) * state.excess.inflation,
+        _chi(state, variance),
         fixed.crowded,
     )
 

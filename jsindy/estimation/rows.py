@@ -29,6 +29,7 @@ class Frame(NamedTuple):
     seen: Observations
     windows: Windows
     unit: Float[Array, " states"]
+    sizes: Float[Array, "equations terms"]  # the coefficient at which a term matches its left side
     places: Array | None
     crowded: Array | None
 
@@ -67,7 +68,9 @@ def frame(problem: Problem, seen: Observations) -> Frame:
     length = column_norms(own.reshape(-1, own.shape[-1]).T).reshape(own.shape[:2])
     lengths = jnp.concatenate([jnp.roll(length, 1, axis=0), length], axis=1)
     windows = Windows(windows.first, windows.weights / lengths[..., None], windows.count)
-    return Frame(problem, seen, windows, jnp.maximum(seen.floor, seen.noise), *candidates(problem))
+    unit = jnp.maximum(seen.floor, seen.noise)
+    sizes = column_norms(problem.targets)[:, None] / column_norms(problem.features)
+    return Frame(problem, seen, windows, unit, sizes, *candidates(problem))
 
 
 def _signs(shape: tuple[int, ...], stream: int, like: Array) -> Array:
@@ -93,7 +96,7 @@ def whitened_rows(
     The features are taken on the path, where they hold little noise. The samples enter the
     target alone, through L(x − x̂).
     """
-    problem, seen, windows, unit, places, _ = frame
+    problem, seen, windows, unit, _, places, _ = frame
     system = problem.system
     (states, terms), path = system.shape, variables[:, : len(unit)]
     gains = linearisation.gains(seen, system, variables, coefficients) * (unit / unit[:, None])
