@@ -2,7 +2,15 @@
 
 from jsindy.data.containers import is_bare, unpack
 from jsindy.data.grids import Grid, check_dimensions, field_names, read_grid
-from jsindy.data.noise import find_outliers, noise_level, record_noise, resolving_lag, series_noise
+from jsindy.data.missing import interpolate, with_partial_rows
+from jsindy.data.noise import (
+    find_outliers,
+    input_noise,
+    noise_level,
+    record_noise,
+    resolving_lag,
+    series_noise,
+)
 from jsindy.data.record import Record, Segment, read_record
 from jsindy.data.tables import (
     Table,

@@ -34,6 +34,28 @@ def _differences(x: HostArray, weights: HostArray, stride: int) -> HostArray:
 
 def record_noise(record: Record) -> HostArray:
     """Each state's noise, as a standard deviation."""
+    parts = record.segments
+    if not concrete(parts) or not any(np.isnan(part.x).any() for part in parts):
+        return _column_noise(record)
+    # One state at a time, on the times at which it was measured.
+    alone = (
+        tuple(
+            part._replace(x=part.x[:, [state]]).take(~np.isnan(part.x[:, state])) for part in parts
+        )
+        for state in range(len(record.states))
+    )
+    return np.concatenate([_column_noise(record._replace(segments=each)) for each in alone])
+
+
+def input_noise(record: Record) -> HostArray:
+    """The white part of each input, as a standard deviation. It may be noise, or excitation."""
+    if not record.inputs:
+        return np.zeros(0)
+    inputs = tuple(part._replace(x=part.u) for part in record.segments)
+    return _column_noise(record._replace(segments=inputs))
+
+
+def _column_noise(record: Record) -> HostArray:
     order = min(_ORDER, int(np.median([len(part.t) for part in record.segments])) - 1)
     stride = 1 + sum(record.lengths) // _MOST_DIFFERENCES
     segments = [part for part in record.segments if len(part.t) > order]
@@ -82,6 +104,16 @@ def find_outliers(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray,
 
     An outlier is further from the running median than the noise and the local slope explain.
     """
+    if not concrete(x, noise) or not np.isnan(x).any():
+        return _hampel(x, noise)
+    tests = np.zeros(x.shape, bool), x.copy(), np.zeros(x.shape)
+    for state, rows in enumerate(~np.isnan(x.T)):
+        for table, column in zip(tests, _hampel(x[rows, state], noise[state]), strict=True):
+            table[rows, state] = column
+    return tests
+
+
+def _hampel(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray, HostArray]:
     xp, width = namespace(x, noise), min(_WINDOW, len(x))
     half, windows = width // 2, len(x) - width + 1
     own = np.clip(np.arange(len(x)) - half, 0, windows - 1)

@@ -1,7 +1,7 @@
 """Weak rows to first order in the noise, and their block-tridiagonal Cholesky factor.
 
 Around a smooth path x̂, the residual of the rows is r = Lε, where ε is the samples' noise and
-L = Σₖ Wₖ Gₖ: the left side's weights, less the right side's times ∂f/∂x.
+L = Σₖ Wₖ Gₖ: the left side's weights, less the right side's times ∂f/∂x and ∂f/∂u.
 """
 
 import math
@@ -19,13 +19,14 @@ from jsindy.forms.operators import Windows
 
 _NUGGET = 1e-5  # The covariance can be singular, and float32 must still factor it.
 
-Gains = Inexact[Array, "samples derivatives equations states"]
+Gains = Inexact[Array, "samples derivatives equations sensors"]  # the states, then the inputs
 
 
 def gains(seen: Observations, system: System, variables: Array, coefficients: Array) -> Gains:
     """The Gₖ. A term in x⁽ᵏ⁾ is integrated by parts, which differentiates its Jacobian."""
     states, order = len(system.states), system.order
-    slopes = jax.vmap(lambda at: system.terms.slopes(coefficients, at, states * order))(variables)
+    slopes = jax.vmap(lambda at: system.terms.slopes(coefficients, at, len(at)))(variables)
+    slopes, by_input = jnp.split(slopes, [states * order], axis=2)
     slopes = slopes.reshape(-1, states, order, states)
     result = [jnp.zeros_like(slopes[:, :, 0])] * order
     for k in range(order):
@@ -34,10 +35,11 @@ def gains(seen: Observations, system: System, variables: Array, coefficients: Ar
             result[i] = result[i] - math.comb(k, i) * slope
             slope = (jnp.roll(slope, 1, 0) - jnp.roll(slope, -1, 0)) * seen.rates[:, None, None]
     identity = jnp.broadcast_to(jnp.eye(states, dtype=slopes.dtype), result[0].shape)
-    return jnp.stack([*result, identity], axis=1)
+    of_inputs = jnp.pad(-by_input[:, None], ((0, 0), (0, order), (0, 0), (0, 0)))
+    return jnp.concatenate([jnp.stack([*result, identity], axis=1), of_inputs], axis=3)
 
 
-def propagate(windows: Windows, gains: Gains, noise: Inexact[Array, "samples states n"]) -> Array:
+def propagate(windows: Windows, gains: Gains, noise: Inexact[Array, "samples sensors n"]) -> Array:
     """Lε, as (rows, equations, n)."""
     return sum(
         (windows.apply(k, gains[:, k] @ noise) for k in range(gains.shape[1] - 1)),
@@ -55,7 +57,7 @@ class Factor(NamedTuple):
 def factorise(
     windows: Windows,
     gains: Gains,
-    deviations: Float[Array, "samples states"],
+    deviations: Float[Array, "samples sensors"],
     slack: Float[Array, "rows equations"],
 ) -> Factor:
     """Factor L diag(deviations²) Lᴴ + diag(slack), in time linear in the samples."""

@@ -16,6 +16,7 @@ from jaxtyping import Array, Float
 from jsindy._numerics import factor, in_turn, repeat, squared, unless_differentiated
 from jsindy.core import Model, Pricing, Problem, Reduced, kernel, lay_out, reduce
 from jsindy.estimation import evidence, pricing, variances
+from jsindy.estimation.inputs import path
 from jsindy.estimation.rows import Frame, back_to_samples, frame, whitened_rows
 from jsindy.estimation.trials.recurrence import share
 from jsindy.estimation.variances import Variances
@@ -54,11 +55,11 @@ class _State(NamedTuple):
 
 def _start(fixed: Frame) -> _State:
     seen, system = fixed.seen, fixed.problem.system
-    zeros = jnp.zeros_like(fixed.unit)
+    zeros, first = jnp.zeros_like(fixed.unit), variances.initial(seen)
     return _State(
-        seen.variables(seen.x),
+        path(seen, seen.x, seen.u, first.input_unit),
         jnp.zeros(system.shape, seen.x.dtype),
-        variances.initial(seen),
+        first,
         pricing.Excess(zeros[0] + 1, zeros),
         zeros[0],
         *map(jnp.array, (0, False, False, False)),
@@ -139,8 +140,9 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     kept = kept._replace(
         process=jnp.minimum(kept.process, jnp.where(state.selecting, process, jnp.inf))
     )
+    off = white.deviations**2 * push[..., 0] * jnp.concatenate([unit, kept.input_unit]) * selecting
     after = _State(
-        seen.variables(x - white.deviations**2 * push[..., 0] * unit * selecting),
+        path(seen, x - off[:, : len(unit)], seen.u - off[:, len(unit) :], kept.input_unit),
         coefficients,
         kept,
         excess,

@@ -85,7 +85,7 @@ class Whitened(NamedTuple):
     probes: Inexact[Array, "rows equations 2*probes"]  # simulated noise, then process error
     gains: linearisation.Gains
     factor: linearisation.Factor
-    deviations: Float[Array, "samples states"]
+    deviations: Float[Array, "samples sensors"]
 
 
 def whitened_rows(
@@ -99,11 +99,15 @@ def whitened_rows(
     problem, seen, windows, unit, _, places, _ = frame
     system = problem.system
     (states, terms), path = system.shape, variables[:, : len(unit)]
-    gains = linearisation.gains(seen, system, variables, coefficients) * (unit / unit[:, None])
+    units = jnp.concatenate([unit, variances.input_unit])
+    gains = linearisation.gains(seen, system, variables, coefficients) * (units / unit[:, None])
     deviations = jnp.hypot(jnp.sqrt(variances.noise), seen.doubt / unit)
+    deviations = jnp.hstack([deviations, jnp.ones(seen.u.shape, deviations.dtype)])
     factor = linearisation.factorise(windows, gains, deviations, variances.slack)
 
-    noise = [((x - path) / unit)[..., None], deviations[..., None] * _signs(x.shape, 0, x)]
+    off = jnp.hstack([x - path, seen.u - variables[:, states * system.order :]])
+    off /= jnp.where(units > 0, units, 1)
+    noise = [off[..., None], deviations[..., None] * _signs(off.shape, 0, x)]
     moved = linearisation.propagate(windows, gains, jnp.concatenate(noise, axis=2))
     target = seen.left_side(windows, path)[..., None] / unit[:, None] + moved[..., :1]
     kicks = _signs(moved.shape[:2], 1, x) * (jnp.arange(len(moved)) < seen.rows)[:, None, None]

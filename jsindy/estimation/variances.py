@@ -2,16 +2,19 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jsindy._numerics import squared
+from jsindy.estimation.inputs import sensor_noise
 from jsindy.forms.observations import Observations
 
 PROBES = 3
 _STRIDE = 30.0  # the most that a variance falls by in one step
 _CHANCE = 3.0  # standard deviations within which a variance is left as it is
 _WILD = 5.0  # standard deviations past which a single row is given more slack
+_DRIVING = 0.2  # of the residual due to an input's noise: below it, most of that moved the states
 
 
 class Variances(NamedTuple):
@@ -20,6 +23,7 @@ class Variances(NamedTuple):
     noise: Float[Array, " states"]
     process: Float[Array, " equations"]  # error in the equation itself, on every row
     local: Float[Array, "rows equations"]  # more of it, where a few rows fit badly
+    input_unit: Float[Array, " inputs"]  # their noise, in the user's units; 0 where they are exact
 
     @property
     def slack(self) -> Float[Array, "rows equations"]:
@@ -33,7 +37,8 @@ def _least_slack(seen: Observations) -> float:
 
 def initial(seen: Observations) -> Variances:
     ones, rows = jnp.ones_like(seen.noise), len(seen.windows.first) * seen.windows.size
-    return Variances(ones, _least_slack(seen) * ones, jnp.zeros((rows, len(ones)), ones.dtype))
+    local = jnp.zeros((rows, len(ones)), ones.dtype)
+    return Variances(ones, _least_slack(seen) * ones, local, sensor_noise(seen))
 
 
 def update(
@@ -48,12 +53,13 @@ def update(
     Args:
         observed: The samples.
         old: The variances that the rows were whitened by.
-        push: LᴴC⁻¹r at each sample.
+        push: LᴴC⁻¹r at each sample, for the states and then the inputs.
         pull: C⁻¹r at each row.
         spare: The share of the residual's freedom that the fit left.
     """
     rows = observed.rows.astype(spare.dtype)
-    sums = jnp.stack([squared(push).sum(axis=0), squared(pull).sum(axis=0)])
+    on_states, on_inputs = jnp.split(squared(push).sum(axis=0), [len(old.noise)])
+    sums = jnp.stack([on_states, squared(pull).sum(axis=0)])
     by_noise = sums[..., 1 : PROBES + 1].mean(axis=2)
     by_process = sums[..., PROBES + 1 :].mean(axis=2)
     expected = by_noise + old.process * by_process
@@ -76,10 +82,14 @@ def update(
         jnp.where(normal, old.noise, jnp.maximum(old.noise * growth, floor)),
         jnp.where(normal, old.process, joint),
         old.local.at[: len(pull)].add(jnp.maximum(wild - 1, 0) / typical),
+        old.input_unit,
     )
-    return new, joint
+    # Dither looks like noise, but leaves no residual. The other variances must wait for a fair test.
+    driving = on_inputs[:, 0] / spare < _DRIVING * on_inputs[:, 1 : PROBES + 1].mean(axis=1)
+    exact = old._replace(input_unit=jnp.where(driving, 0, old.input_unit))
+    return jax.tree.map(lambda a, b: jnp.where(driving.any(), a, b), exact, new), joint
 
 
 def close(new: Variances, old: Variances) -> Array:
     before, after = (jnp.concatenate([v.noise, v.process + 1e-3 * v.noise]) for v in (old, new))
-    return (jnp.abs(jnp.log(after / before)) < 0.3).all()
+    return (jnp.abs(jnp.log(after / before)) < 0.3).all() & (new.input_unit == old.input_unit).all()

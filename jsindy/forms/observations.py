@@ -10,7 +10,15 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jsindy._numerics import Data, HostArray, concrete, namespace
 from jsindy.core import System
-from jsindy.data import Record, find_outliers, from_times, record_noise, resolving_lag
+from jsindy.data import (
+    Record,
+    find_outliers,
+    from_times,
+    input_noise,
+    interpolate,
+    record_noise,
+    resolving_lag,
+)
 from jsindy.forms.operators import Smoother, Windows
 from jsindy.forms.rows import run_groups
 from jsindy.forms.splines import Bands, spline_count, spline_values, weak_weights
@@ -25,11 +33,12 @@ class Observations(Data):
     """All segments, end to end.
 
     Attributes:
-        x: The states, with a rough stand-in for each outlier or missing value.
-        u: The inputs, which are taken as exact.
-        aside: Which values are stand-ins.
+        x: The states, with a stand-in for each outlier or missing value.
+        u: The inputs.
+        aside: Which stand-ins are rough: those for outliers, and for missing traced values.
         doubt: The stand-ins' error, as a standard deviation; zero elsewhere.
         noise: Each state's noise, from its differences.
+        input_noise: The same for each input, though there it may be excitation.
         floor: The least noise worth assuming: what quadrature and round-off add.
         rounding: Each state's floating-point resolution, over its spread; 0 for a constant.
         windows: The test functions; for a map, the steps.
@@ -47,6 +56,7 @@ class Observations(Data):
     aside: Bool[Array, "samples states"]
     doubt: Float[Array, "samples states"]
     noise: Float[Array, " states"]
+    input_noise: Float[Array, " inputs"]
     floor: Float[Array, " states"]
     rounding: Float[Array, " states"]
     windows: Windows
@@ -146,20 +156,33 @@ def _resolution(x: HostArray, dtype: DTypeLike) -> tuple[HostArray, HostArray]:
     return floor.astype(dtype), (eps / xp.where(spread > 4 * eps, spread, np.inf)).astype(dtype)
 
 
-def observe(record: Record, system: System, cell: int | None) -> Observations:
-    segments, real = record.segments, np.finfo(record.dtype).dtype
-    noise = record_noise(record)
-    xp = namespace(noise, [part.u for part in segments])
+def _with_stand_ins(record: Record, noise: HostArray) -> tuple[HostArray, HostArray, HostArray]:
+    """The `x`, `aside` and `doubt` of `Observations`."""
+    segments = record.segments
+    xp = namespace(noise, segments)
     x = xp.concatenate([part.x for part in segments])
-    u = xp.concatenate([part.u for part in segments])
     tests = zip(*(find_outliers(part.x, noise) for part in segments), strict=True)
     aside, centre, scatter = map(xp.concatenate, tests)
-    if xp is jnp:  # Missing values cannot be cut out of traced data, so they get stand-ins too.
+    if xp is jnp:  # Traced values cannot be interpolated, so missing ones are set aside too.
         aside |= jnp.isnan(x)
         lost = jnp.isnan(centre) | jnp.isnan(scatter)
         centre = jnp.where(lost, jnp.nanmean(x, axis=0), centre)
         scatter = jnp.where(lost, 3 * jnp.nanstd(x, axis=0), scatter)
-    x = xp.where(aside, centre, x)
+    x, doubt = xp.where(aside, centre, x), xp.where(aside, 3 * (scatter + noise), 0)
+    if xp is jnp or not np.isnan(x).any():
+        return x, aside, doubt
+    parts = np.split(np.where(aside, np.nan, x), np.cumsum([len(t) for t in record.times])[:-1])
+    filled = (interpolate(part, t, noise) for part, t in zip(parts, record.times, strict=True))
+    between, error = map(np.concatenate, zip(*filled, strict=True))
+    return np.where(aside, x, between), aside, np.where(aside, doubt, error)
+
+
+def observe(record: Record, system: System, cell: int | None) -> Observations:
+    segments, real = record.segments, np.finfo(record.dtype).dtype
+    noise = record_noise(record)
+    inputs = [part.u for part in segments]
+    u = namespace(inputs).concatenate(inputs)
+    x, aside, doubt = _with_stand_ins(record, noise)
     if system.kind == "map":
         cell, smoother, counts = 1, None, [len(part.t) - 1 for part in segments]
         pairs = [
@@ -176,8 +199,9 @@ def observe(record: Record, system: System, cell: int | None) -> Observations:
         x=x.astype(record.dtype),
         u=u.astype(record.dtype),
         aside=aside,
-        doubt=xp.where(aside, 3 * (scatter + noise), 0).astype(real),
+        doubt=doubt.astype(real),
         noise=noise.astype(real),
+        input_noise=input_noise(record).astype(real),
         floor=floor,
         rounding=rounding,
         windows=windows,
