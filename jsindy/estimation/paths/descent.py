@@ -100,6 +100,7 @@ class _State(NamedTuple):
     step: Array  # the last full step of the path
     share: Array  # how much of it was taken
     score: Array
+    gain: Array  # what the last step of w was to take off χ²
     round: Array
     stop: Array
 
@@ -121,6 +122,7 @@ def _round(
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
     score += found.volume + noises.allowance(old) + _FAILED * (~links.reached).sum()
+    if __import__('os').environ.get('V'): jax.debug.print('{} {:.1f} s {} g {} q {} w {} sh {:.2f} miss {}',state.round,score,old.sensor**.5,old.growth**.5,old.process**.5,law.sizes*jnp.sinh(w[len(law.places):]),state.share,(~links.reached).sum())
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
@@ -143,9 +145,12 @@ def _round(
     annealed = (old.process < 2 * noises.least_process(law, track, old)).all()
     settled = (moved < _SETTLED * share) & (longest < _NEAR) & (annealed >= effort.exact)
     hopeless = jnp.isinf(score) | (score - _HOPE * moved > effort.bar)
+    # Exact fits are wanted to more digits than the score shows, so they go on while they gain.
+    gain = squared(triangle[:, :-1] @ change).sum()
+    polishing = effort.exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
     doubted = score + jnp.where(settled, 0, moved)
     fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
-    return _State(after(share), step, share, score, state.round + 1, settled | hopeless), fit
+    return _State(after(share), step, share, score, gain, state.round + 1, (settled & ~polishing) | hopeless), fit
 
 
 @compiled
@@ -154,7 +159,7 @@ def _descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effor
     return repeat(
         functools.partial(_round, law, track, belief, effort),
         lambda state: ~state.stop & (state.round < effort.rounds),
-        _State(guess, 0 * guess.z, one, one * jnp.inf, jnp.array(0), jnp.array(False)),
+        _State(guess, 0 * guess.z, one, one * jnp.inf, one * jnp.inf, jnp.array(0), jnp.array(False)),
     )[0]
 
 

@@ -13,6 +13,7 @@ from jsindy.forms.track import Track
 FLOOR = 1e-4  # of a state's spread: the least noise assumed, which float32 can still integrate to
 _UNKNOWN = 100.0  # spreads: how far from the centre a start may be
 _WILD = 3.0  # deviations, past which a value's cost grows as a logarithm and not as a square
+_FURTHER = 6.0
 _GROWS = float(__import__('os').environ.get('G',6))
 _FALL = 4.0  # the most that a variance falls by in a round, so that the path keeps up with it
 _DRIFT = 0.03  # of the noise: exact equations may drift by this much over a run
@@ -53,14 +54,13 @@ def _resolution(law: Law) -> Float[Array, " states"]:
 def tolerance(law: Law, track: Track, noises: Noises) -> Float[Array, ""]:
     """For an integrator's step. Its error is alike from row to row, so the rows average it up."""
     count = track.seen.sum().astype(noises.sensor.dtype)
-    return jnp.clip(jnp.sqrt(noises.sensor.min() / count), _resolution(law).max(), 1e-2)
+    return jnp.clip(jnp.sqrt((noises.sensor + noises.growth).min() / count), _resolution(law).max(), 1e-2)
 
 
 def least_process(law: Law, track: Track, noises: Noises) -> Float[Array, " states"]:
     """What stands for no error in the equations. Some must stay, or chaos would defeat the fit."""
     length = law.pace * track.steps.sum() / (track.first & track.real).sum()
-    sensor = noises.sensor.min() * jnp.ones_like(noises.process)
-    return _DRIFT**2 * sensor.at[: len(noises.sensor)].set(noises.sensor) / length
+    return _DRIFT**2 * jnp.tile(noises.sensor + noises.growth, law.system.order) / length
 
 
 def weights(law: Law, track: Track, noises: Noises, z: Array) -> Float[Array, "rows z+measured"]:
@@ -70,7 +70,9 @@ def weights(law: Law, track: Track, noises: Noises, z: Array) -> Float[Array, "r
     states = jnp.where(fresh, start, noises.process * law.pace * track.steps[:, None]) + least**2
     constants = jnp.where(fresh, noises.between, 0) + (FLOOR / 10) ** 2
     flow = jnp.hstack([states, constants]) ** -0.5
-    return jnp.hstack([flow, track.seen * (noises.by_value(track, z)[0] * noises.wild) ** -0.5])
+    # A first value that was also given as the start is no measurement of it.
+    copied = jnp.abs(track.values - law.starts[:, : len(track.centre)]) <= least[: len(track.centre)]
+    return jnp.hstack([flow, (track.seen & ~copied) * (noises.by_value(track, z)[0] * noises.wild) ** -0.5])
 
 
 def allowance(noises: Noises) -> Float[Array, ""]:
@@ -82,32 +84,49 @@ def allowance(noises: Noises) -> Float[Array, ""]:
     return 2 * jnp.sqrt(noises.process).sum() / SLIGHT + _GROWS * grown.sum()
 
 
+def _pooled(track: Track, sensor: Array, freedom: Array) -> Array:
+    """One variance for all sensors in the user's units, unless Bartlett's test refuses it."""
+    units = jnp.where(freedom > 0, squared(track.spread / track.spread.max()), 1)
+    common = (freedom * sensor * units).sum() / freedom.sum() / units
+    apart = (freedom * jnp.log(common / sensor)).sum(where=freedom > 0)
+    return jnp.where(apart < _FURTHER * ((freedom > 0).sum() - 1), common, sensor)
+
+
 def update(
     law: Law, track: Track, old: Noises, z: Array, residuals: Array, freedom: Array, exact: Array
 ) -> Noises:
     """Scale each variance by its squared residuals over what they should be (MacKay's rule).
 
-    `exact` makes the equations' error fall whatever the residuals say.
+    With `exact`, the equations' error is a falling share of the sensors' noise instead, and what
+    is left in the transitions counts toward that noise.
     """
     fresh, states, size = (track.first | track.ahead)[:, None], len(law.centre), law.size
-    squares = squared(residuals)
+    sums = jnp.stack([squared(residuals), freedom])
+    flows, values = (sums[..., :states] * ~fresh).sum(axis=1), sums[..., size:]
+    starts = (sums[..., states:size] * (track.first & track.real)[:, None]).sum(axis=1)
 
-    def scaled(variance: Array, columns: slice, rows: Array, pull: ArrayLike = 0) -> Array:
-        found, due = ((part[:, columns] * rows).sum(axis=0) for part in (squares, freedom))
-        return variance * jnp.clip(jnp.nan_to_num(found / (due + pull), nan=1), 1 / _FALL, _FALL**2)
+    def scaled(variance: Array, sums: Array, pull: ArrayLike = 0) -> Array:
+        ratio = jnp.nan_to_num(sums[0] / (sums[1] + pull), nan=1)
+        return variance * jnp.clip(ratio, 1 / _FALL, _FALL**2)
 
-    floor = jnp.maximum(FLOOR, _resolution(law)[: len(old.sensor)]) ** 2
-    grown, share = old.by_value(track, z)[1], old.growth / (old.sensor + old.growth)
-    growth = scaled(old.growth, slice(size, None), grown, _GROWS * share * (1 - share))
-    sensor = jnp.clip(scaled(old.sensor, slice(size, None), 1 - grown), jnp.maximum(floor, growth * 1e-4), 1)
-    measured = track.seen.any(axis=0)
+    measured, grown = track.seen.any(axis=0), old.by_value(track, z)[1]
+    share = old.growth / (old.sensor + old.growth)
+    growth = scaled(old.growth, (values * grown).sum(axis=1), _GROWS * share * (1 - share))
+    level = (values * (1 - grown)).sum(axis=1) + exact * flows[:, : len(measured)] * measured
+    sensor = scaled(old.sensor, level)
+    sensor = jnp.where(exact, _pooled(track, sensor, level[1]), sensor)
+    floor = jnp.maximum(FLOOR, _resolution(law)[: len(measured)]) ** 2
+    sensor = jnp.clip(sensor, jnp.maximum(floor, growth * 1e-4), 1)
     sensor = jnp.where(measured, sensor, sensor.max(where=measured, initial=0))
-    growth = jnp.clip(growth * measured, 1e-3 * sensor, 1)
-    process = scaled(old.process, slice(states), ~fresh, jnp.sqrt(old.process) / SLIGHT)
-    process = jnp.where(exact, old.process / _FALL, process)
-    between = scaled(old.between, slice(states, size), (track.first & track.real)[:, None])
     # Without a value, the rest would predict it with the variance wild / freedom, its own included.
-    own = jnp.maximum(freedom[:, size:], FLOOR)
-    wild = old.wild * (1 + (squares[:, size:] / own / _WILD**2 - 1) / own)
-    new = Noises(sensor, growth, process, jnp.maximum(between, FLOOR), jnp.maximum(wild, 1))
-    return new._replace(process=jnp.maximum(process, least_process(law, track, new)))
+    own = jnp.maximum(values[1], FLOOR)
+    new = Noises(
+        sensor,
+        jnp.clip(growth * measured, 1e-3 * sensor, 1),
+        scaled(old.process, flows, jnp.sqrt(old.process) / SLIGHT),
+        jnp.maximum(scaled(old.between, starts), FLOOR),
+        jnp.maximum(old.wild * (1 + (values[0] / own / _WILD**2 - 1) / own), 1),
+    )
+    least = least_process(law, track, new)
+    annealed = old.process / least_process(law, track, old) / _FALL * least
+    return new._replace(process=jnp.maximum(jnp.where(exact, annealed, new.process), least))
