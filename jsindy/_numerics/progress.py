@@ -20,7 +20,9 @@ def bar(items: Iterable[T], description: str, show: bool = True, delay: float = 
     return tqdm(items, desc=description, disable=None if show else True, leave=False, delay=delay)
 
 
-def iterate(step: Callable[[T], T], going: Callable[[T], ArrayLike], state: T, description: str) -> T:
+def iterate(
+    step: Callable[[T], T], going: Callable[[T], ArrayLike], state: T, description: str
+) -> T:
     """`lax.while_loop`, where `step` calls kernels. Known values go round in Python instead.
 
     Then each kernel is compiled once for all its callers, and a long loop shows a bar.

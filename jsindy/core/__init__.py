@@ -10,5 +10,5 @@ from jsindy.core.problem import BY_ROW, Pricing, Problem, Streamed, lay_out
 from jsindy.core.status import Status, flag, usable
 from jsindy.core.system import Prior, System, dense, primed
 from jsindy.core.text import columns, constant_lines, equation_lines, linear_combination, number
-from jsindy.core.verdict import HORIZON, LEAST_SAMPLES, QUIET, SLIGHT, Verdict, restarts
+from jsindy.core.verdict import HORIZON, LEAST_SAMPLES, QUIET, SLIGHT, SWAMPED, Verdict, restarts
 from jsindy.core.written import form_states, written_model

@@ -8,7 +8,15 @@ from typing import Literal
 import numpy as np
 
 from jsindy._numerics import HostArray, namespace
-from jsindy.data import Record, RunsLike, TimesLike, in_order, measured_states, read_record, with_states
+from jsindy.data import (
+    Record,
+    RunsLike,
+    TimesLike,
+    in_order,
+    measured_states,
+    read_record,
+    with_states,
+)
 from jsindy.library import Library, Terms
 
 Entries = tuple[tuple[int, float], ...]  # (place in the flattened coefficients, value)

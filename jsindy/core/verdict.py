@@ -23,6 +23,7 @@ SLIGHT, _GROSS = 0.05, 0.2
 # Noise that is correlated over about five samples, as a sensor's filter makes it, looks like an
 # error of up to this many times the part that is not. But noise does not recur with the state.
 _TIMES_THE_NOISE, _RECURRING = 3.0, 0.1
+SWAMPED = 0.5  # of the spread: a model that calls more than this noise predicts nothing
 _CHANCE = 3.0  # standard errors
 _DOUBT = 2.0  # The doubt is only an estimate to first order, so it may be this many times more.
 

@@ -3,8 +3,6 @@
 from jsindy.data.containers import is_bare, unpack
 from jsindy.data.grids import Grid, check_dimensions, field_names, read_grid
 from jsindy.data.inputs import check_time_is_resolved, stepwise
-from jsindy.data.noise import find_outliers, noise_level, record_noise, resolving_lag, series_noise
-from jsindy.data.partial import measured_states, read_starts, with_states
 from jsindy.data.missing import interpolate, with_partial_rows
 from jsindy.data.noise import (
     find_outliers,
@@ -14,7 +12,8 @@ from jsindy.data.noise import (
     resolving_lag,
     series_noise,
 )
-from jsindy.data.record import Record, Segment, read_record
+from jsindy.data.partial import measured_states, read_starts, with_states
+from jsindy.data.record import Record, Segment, by_row, read_record
 from jsindy.data.tables import (
     Table,
     in_order,

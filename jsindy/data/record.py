@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Array
 
-from jsindy._numerics import HostArray, concrete, namespace, unless_traced
+from jsindy._numerics import HostArray, concrete, namespace, on_host, unless_traced
 from jsindy.data.containers import unpack
 from jsindy.data.inputs import check_time_is_resolved
 from jsindy.data.tables import Table, read_numbers, read_table, stack_names, working_dtype
@@ -77,6 +78,14 @@ class Record(NamedTuple):
             for rows in np.split(np.arange(len(part.rows)), breaks)
         )
         return self._replace(segments=pieces).at_least(2, "a step")
+
+
+def by_row(values: Array, rows: np.ndarray, count: int, unused: object) -> Array:
+    """Values at the places `rows`, or −1 for none, laid out as the `count` rows that were given."""
+    sample = np.full(count + 1, -1)
+    sample[rows] = np.arange(len(rows))
+    sample = sample[:-1]
+    return on_host(lambda x: namespace(x).where(sample[:, None] >= 0, x[sample], unused), values)
 
 
 def read_record(

@@ -1,30 +1,29 @@
-"""`discover`: the weak form, whitening and subset search behind one call."""
+"""`discover`: the library, the estimator and the report behind one call."""
 
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array
 
-from jsindy._numerics import HostArray, concrete, namespace, on_host
-from jsindy.core import Model, Problem, kernel
+from jsindy._numerics import concrete, on_host
+from jsindy.core import Model, Prior, Problem, Status, System
 from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
+from jsindy.discovery.figures import from_rows, from_track
 from jsindy.discovery.report import Report
-from jsindy.estimation.judgement import judge
-from jsindy.estimation.rounds import estimate
-from jsindy.fitting.diagnosis import announce, check_counts, judged
-from jsindy.forms.observations import Observations
+from jsindy.estimation.paths.terms import choose_terms
+from jsindy.fitting.diagnosis import announce, check_counts
+from jsindy.forms.route import Totals, can_follow, conserving, constant_totals, holdings, tracked
 from jsindy.forms.rows import describe_system
-from jsindy.forms.weak import WeakProblem, long_enough, weak_problem
+from jsindy.forms.weak import follows_track, long_enough, weak_problem
 from jsindy.library import Library, LibraryLike, as_library, polynomial
 from jsindy.solvers import BestSubset
 
 _MOST_DEGREE, _MOST_TERMS = 3, 1000
+_MOST_ALONG_A_TRACK = 300  # coefficients in the default library: the search is cubic in them
+_SECOND_TRY = 2e7  # rows × coefficients²: a second estimator may add a few seconds, and no more
 
 
 @jax.tree_util.register_static
@@ -32,7 +31,11 @@ _MOST_DEGREE, _MOST_TERMS = 3, 1000
 class Plan:
     """The choices that fix `discover`'s shapes, made once on concrete data by `plan`.
 
-    `cell` is the number of samples between the test functions' knots.
+    Attributes:
+        cell: The samples between the test functions' knots; 0 where the estimator follows the
+            samples themselves.
+        held: The inputs that keep their value between samples, by place.
+        totals: The states in each sum that is conserved, by place.
 
     Examples:
         >>> t = np.linspace(0, 2, 100)
@@ -44,6 +47,8 @@ class Plan:
     cell: int
     order: int = 1
     discrete: bool = False
+    held: tuple[int, ...] = ()
+    totals: Totals = ()
 
 
 def discover(
@@ -61,12 +66,13 @@ def discover(
 ) -> Model[Report]:
     """Find the equations behind noisy samples, with nothing to tune.
 
-    It minimises rᴴC⁻¹r plus a price for each term, where r is the residual of the weak form, and C
-    its covariance under the noise, which is estimated too. The terms do not depend on the units of
-    the states or of time.
+    It chooses the terms with the best evidence, and estimates the noise too. A dense record takes
+    the fast weak form. A short, patchy or coarse one is followed from sample to sample. The terms
+    do not depend on the units of the states or of time.
 
     Args:
-        x: (time, state), or a list of such arrays or DataFrames, one a run.
+        x: (time, state), or a list of such arrays or DataFrames, one a run. NaN marks a missing
+            value.
         t: The times or the step, or a list of them. A map needs none.
         library: The candidate terms. By default polynomials, of the degree up to 3 that the data
             call for.
@@ -88,12 +94,11 @@ def discover(
         n' = 4.000 n - 2.000 n^2
     """
     data = {"u": u, "parameters": parameters, "names": names, "input_names": input_names}
-    choices = library, order, discrete, None
     if plan is not None:
         if library is not None or order not in (1, plan.order) or discrete > plan.discrete:
             raise ValueError("A plan sets library, order and discrete. Give those to `js.plan`.")
-        choices = plan.library, plan.order, plan.discrete, plan.cell
-    problem, model, _ = _discover(x, t, *choices, data)
+        library, order, discrete = plan.library, plan.order, plan.discrete
+    problem, model, _ = _discover(x, t, library, order, discrete, plan, data)
     announce(problem, model, verdict=model.report.verdict)
     return model
 
@@ -107,7 +112,7 @@ def plan(
     discrete: bool = False,
     **data: Any,
 ) -> Plan:
-    """The library and test functions that `discover` chooses for this record, given the same.
+    """The library and the estimator that `discover` chooses for this record, given the same.
 
     Returns:
         What `discover` takes as `plan=`, to run under `jit` and `vmap`.
@@ -118,8 +123,13 @@ def plan(
         >>> print(jax.jit(lambda x: js.discover(x, t, plan=plan))(np.exp(-2 * t)))
         x0' = -2.000 x0
     """
-    problem, _, library = _discover(x, t, library, order, discrete, None, data)
-    return Plan(library, problem.observations.cell, order, discrete)
+    return _discover(x, t, library, order, discrete, None, data).plan
+
+
+class _Found(NamedTuple):
+    problem: Problem
+    model: Model[Report]
+    plan: Plan
 
 
 def _discover(
@@ -128,77 +138,92 @@ def _discover(
     library: LibraryLike | None,
     order: int,
     discrete: bool,
-    cell: int | None,
+    plan: Plan | None,
     data: dict[str, Any],
-) -> tuple[WeakProblem, Model, Library]:
+) -> _Found:
     if discrete and order != 1:
         raise ValueError("A map has order 1. Add delayed copies of the states as further columns.")
     if t is None and not discrete:
         raise ValueError("Give the times or the step as `t`, or say discrete=True for a map.")
     record = read_record(x, 1.0 if t is None else t, **data)
-    record = (
-        record.steps_only()._replace(time_unit=None) if discrete else long_enough(record, order)
-    )
-    chosen = _widest_polynomials(record, order) if library is None else as_library(library)
-    system = describe_system(record, chosen, "map" if discrete else "ode", order)
-    problem = weak_problem(record, system, cell)
-    check_counts(problem, BestSubset())
-    model = _reported(problem, record)
-    if library is None and concrete(model):
-        used = np.flatnonzero((np.abs(np.asarray(model.coefficients)) > 0).any(axis=0))
-        chosen = polynomial(max([1, *(len(system.terms.members[j].factors) for j in used)]))
-        model = _shortened(model, chosen)
-    return problem, model, chosen
+    given = None if library is None else as_library(library)
+    narrow = given or _widest_polynomials(record, order, _MOST_ALONG_A_TRACK // len(record.states))
+    system = describe_system(record, narrow, "ode", order)
+    if not discrete and follows_track(record, system, plan and plan.cell):
+        found = _along_track(record, system, narrow, plan)
+    else:
+        wide = given or _widest_polynomials(record, order, _MOST_TERMS)
+        found = _by_rows(record, wide, order, discrete, plan and plan.cell)
+        if not discrete and plan is None and _deserves_track(record, system, found.model):
+            second = _along_track(record, system, narrow, None)
+            found = min(second, found, key=lambda each: int(each.model.status))
+    if given is None and concrete(found.model):
+        members = found.model.system.terms.members
+        used = np.flatnonzero((np.abs(np.asarray(found.model.coefficients)) > 0).any(axis=0))
+        least = polynomial(max([1, *(len(members[j].factors) for j in used)]))
+        plan = dataclasses.replace(found.plan, library=least)
+        return _Found(found.problem, _shortened(found.model, least), plan)
+    return found
 
 
-def _widest_polynomials(record: Record, order: int) -> Library:
-    """Of the highest degree that the rows allow. Higher degrees pay more to enter a model."""
+def _widest_polynomials(record: Record, order: int, most: int) -> Library:
+    """Of the highest degree that the values allow. Higher degrees pay more to enter a model."""
     variables = order * len(record.states) + len(record.inputs)
-    samples = sum(len(part.t) for part in record.segments)
+    values = sum(
+        np.isfinite(run.x).sum() if concrete(run.x) else run.x.size for run in record.whole
+    )
     fitting = [
         degree
         for degree in range(1, _MOST_DEGREE + 1)
-        if math.comb(variables + degree, degree) <= min(samples / degree, _MOST_TERMS)
+        if math.comb(variables + degree, degree) <= min(values / len(record.states) / degree, most)
     ]
     return polynomial(max([1, *fitting]))
 
 
-def _reported(problem: WeakProblem, record: Record) -> Model:
-    model, figures, by_sample = _solve(*problem.parts())
-    starts = np.cumsum([0, *record.lengths])
-    rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
-    sample = np.full(starts[-1], -1)  # for each row given
-    sample[rows] = np.arange(len(rows))
+def _by_rows(
+    record: Record, library: Library, order: int, discrete: bool, cell: int | None
+) -> _Found:
+    record = (
+        record.steps_only()._replace(time_unit=None) if discrete else long_enough(record, order)
+    )
+    system = describe_system(record, library, "map" if discrete else "ode", order)
+    problem = weak_problem(record, system, cell)
+    check_counts(problem, BestSubset())
+    return _Found(
+        problem,
+        from_rows(problem, record),
+        Plan(library, problem.observations.cell, order, discrete),
+    )
 
-    def by_row(values: HostArray, unused: object) -> HostArray:
-        return namespace(values).where(sample[:, None] >= 0, values[sample], unused)
 
-    states = on_host(lambda states: by_row(states, np.nan), by_sample[0])
-    outliers = on_host(lambda aside: by_row(aside, False), by_sample[1])
-    report = Report(**figures, states=states, outliers=outliers, system=model.system)
-    return model.replace(report=report)
+def _deserves_track(record: Record, system: System, model: Model[Report]) -> bool:
+    """Whether the weak rows misfit in a way that no missing term explains.
+
+    Noise may then drive the system, or the splines may have missed its quick moments.
+    """
+    verdict = model.report.verdict
+    if verdict is None or not concrete(verdict) or int(model.status) < Status.MISFIT:
+        return False
+    quick = sum(record.lengths) * math.prod(system.shape) ** 2 < _SECOND_TRY
+    unexplained = verdict.missed.any() and not verdict.recurs
+    return bool(unexplained and quick and can_follow(record, system))
 
 
-@kernel
-def _solve(problem: Problem, seen: Observations) -> tuple[Model, dict[str, Any], tuple[Array, ...]]:
-    """The model, the figures of its report, and the denoised states with the outliers."""
-    found = estimate(problem, seen)
-    model, (problem, seen, found) = found.model, lax.stop_gradient((problem, seen, found))
-    verdict, near = judge(problem, seen, found)
-    left = jnp.linalg.norm(problem.residuals(found.model.coefficients) / found.unit, axis=0)
-    unexplained = jnp.nan_to_num(left / jnp.linalg.norm(problem.targets / found.unit, axis=0))
-    figures = {
-        "noise": found.noise,
-        "misfit": found.misfit,
-        "unexplained": jnp.where(model.support.any(axis=1), unexplained, 0).max(),
-        "evidence": near.evidence,
-        "rival_moves": near.moves,
-        "rival_costs": near.costs,
-        "dependency": verdict.dependency,
-        "support": model.support,
-        "verdict": verdict,
-    }
-    return judged(model, verdict), figures, (found.variables[:, : len(found.unit)], seen.aside)
+def _along_track(record: Record, system: System, library: Library, plan: Plan | None) -> _Found:
+    if plan is None:
+        ways, totals = (
+            holdings(system, record),
+            constant_totals(record) if system.order == 1 else (),
+        )
+    else:
+        held = tuple(system.inputs[i] for i in plan.held)
+        ways, totals = [dataclasses.replace(system, held=held)], plan.totals
+    problems = [conserving(tracked(record, way), totals) for way in ways]
+    found = [(choose_terms(problem), problem) for problem in problems]
+    chosen, problem = min(found, key=lambda pair: pair[0].cost)
+    held = tuple(system.inputs.index(name) for name in problem.system.held)
+    model = from_track(chosen, problem.track, sum(record.lengths))
+    return _Found(chosen.whitened, model, Plan(library, 0, system.order, False, held, totals))
 
 
 def _shortened(model: Model, library: Library) -> Model:
@@ -208,4 +233,16 @@ def _shortened(model: Model, library: Library) -> Model:
         name: on_host(lambda table: table[:, : len(system.terms)], getattr(model, name))
         for name in ("coefficients", "standard_errors")
     }
-    return model.replace(**tables, system=system)
+    width, short = len(model.terms), len(system.terms)
+    # A conserved total has an equality for each term. Those of the terms that go, go with them.
+    equalities = tuple(
+        (
+            tuple((place // width * short + place % width, weight) for place, weight in entries),
+            total,
+        )
+        for entries, total in system.prior.equalities
+        if all(place % width < short for place, _ in entries)
+    )
+    return model.replace(
+        **tables, system=dataclasses.replace(system, prior=Prior(equalities=equalities))
+    )

@@ -1,9 +1,8 @@
 """The verdict on an estimate: its runs, its rivals, and the clues that its samples hold."""
 
 import jax.numpy as jnp
-from jaxtyping import Array
 
-from jsindy._numerics import cut, factor, lapack, squared
+from jsindy._numerics import cut, squared
 from jsindy.core import Model, Problem, Verdict, kernel
 from jsindy.data import Record, working_dtype
 from jsindy.estimation.rounds import Estimate, estimate

@@ -1,17 +1,20 @@
 """Weigh a problem's rows by the noise in them, so that choosing terms needs no threshold."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jsindy._numerics import cut
+from jsindy._numerics import concrete, cut, on_host
 from jsindy.core import BY_ROW, Problem, kernel
 from jsindy.estimation.fields import estimate_field
 from jsindy.estimation.judgement import judge
+from jsindy.estimation.paths.terms import choose_terms
 from jsindy.estimation.pricing import priced
 from jsindy.estimation.rounds import estimate
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations
 from jsindy.forms.pde.weak import WeakFieldProblem
+from jsindy.forms.track import Tracked
 from jsindy.forms.weak import WeakProblem
 
 
@@ -43,6 +46,8 @@ def whiten(problem: Problem) -> Problem:
         problem = weak.replace(allowed=problem.allowed)
     if isinstance(problem, WeakFieldProblem):
         whitened = estimate_field(problem, problem.field).whitened
+    elif isinstance(problem, Tracked):
+        whitened = _seen_rows(choose_terms(problem).whitened)
     elif isinstance(problem, WeakProblem):
         whitened, count = _whitened(*problem.parts()), problem.tests * len(problem.system.states)
         tables = {name: cut(getattr(whitened, name), count) for name in BY_ROW}
@@ -53,6 +58,15 @@ def whiten(problem: Problem) -> Problem:
         return whitened
     # The shapes cannot wait on traced values, so an edit that only those show fails every fit.
     return whitened.replace(targets=jnp.where(unedited, whitened.targets, jnp.nan))
+
+
+def _seen_rows(problem: Problem) -> Problem:
+    """Without the rows of values that are missing, if it is known which those are."""
+    if not concrete(problem.weights):
+        return problem
+    seen = np.flatnonzero(np.asarray(problem.weights))
+    tables = {name: on_host(lambda table: table[seen], getattr(problem, name)) for name in BY_ROW}
+    return problem.replace(**tables | {"weights": None})
 
 
 @kernel

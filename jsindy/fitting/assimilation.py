@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import concrete, namespace, unless_traced
 from jsindy.core import Model, Status, System, Verdict, number, primed, usable
-from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_starts, working_dtype
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, by_row, read_starts, working_dtype
 from jsindy.errors import FitError, FitWarning
 from jsindy.estimation.paths.constants import Followed, Setting, follow, setting
 from jsindy.fitting import causes
@@ -73,19 +73,21 @@ def on_track(
     states = primed(system.states, system.order)
     check_size(record, len(states) + len(varying), int(free.sum()) + len(system.constants))
     track, known = track_of(record, shot), read_starts(x0, states, len(record.lengths))
-    opens = np.isin(track.rows, np.cumsum([0, *record.lengths[:-1]]) + [run.rows[0] for run in record.whole])
+    opens = np.isin(
+        track.rows, np.cumsum([0, *record.lengths[:-1]]) + [run.rows[0] for run in record.whole]
+    )
     starts = namespace(known).where(opens[:, None], known[track.run], np.nan)
     hidden = not concrete(track.values) or bool(np.isnan(track.values).all(axis=0).any())
     return setting(*lax.stop_gradient((model, track, starts)), free, varying, hidden), track
 
 
 def report(system: System, record: Record, track: Track, found: Followed) -> Assimilation:
-    count, path = sum(record.lengths), found.outcome
+    rows, count, path = np.asarray(track.rows), sum(record.lengths), found.outcome
     return Assimilation(
-        track.by_row(path.states, count, np.nan),
-        track.by_row(path.errors, count, np.nan),
-        path.noise,
-        track.by_row(path.outliers, count, False),
+        by_row(path.states, rows, count, np.nan),
+        by_row(path.errors, rows, count, np.nan),
+        found.runs.noise,
+        by_row(path.outliers, rows, count, False),
         found.undetermined,
         found.status,
         found.runs.verdict,

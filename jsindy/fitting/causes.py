@@ -125,7 +125,9 @@ def _likely_causes(verdict: Verdict, system: System) -> Iterator[str]:
             "noise drives the system",
         ]
     first = verdict.recurring is None or verdict.recurs
-    causes.insert(0 if first else 2, f"the {'form' if system.written else 'library'} lacks a term (add it)")
+    causes.insert(
+        0 if first else 2, f"the {'form' if system.written else 'library'} lacks a term (add it)"
+    )
     if (coarse := _rough(verdict, system)).any():
         causes.insert(0, _sampling(system, coarse))
     if verdict.missed.any() or coarse.any():

@@ -9,7 +9,15 @@ from jaxtyping import ArrayLike
 
 from jsindy._numerics import on_host
 from jsindy.core import Model, form_states, written_model
-from jsindy.data import RunsLike, TableLike, TimesLike, in_order, measured_states, read_record, with_states
+from jsindy.data import (
+    RunsLike,
+    TableLike,
+    TimesLike,
+    in_order,
+    measured_states,
+    read_record,
+    with_states,
+)
 from jsindy.estimation.paths.constants import best_fit, follow
 from jsindy.fitting.assimilation import Assimilation, announce_path, on_track, report
 from jsindy.forms.route import holdings
@@ -82,7 +90,9 @@ def estimate(
 
     def by_name(table: jax.Array) -> dict[str, jax.Array]:
         return {
-            name: on_host(lambda rows, i=i, name=name: rows[i] if name in varying else rows[i, 0], table)
+            name: on_host(
+                lambda rows, i=i, name=name: rows[i] if name in varying else rows[i, 0], table
+            )
             for i, name in enumerate(system.constants)
         }
 

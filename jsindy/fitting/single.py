@@ -14,6 +14,7 @@ from jsindy.fitting.diagnosis import announce, check_counts
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.pde.strong import SampledField
 from jsindy.forms.strong import Sampled
+from jsindy.forms.track import Tracked
 from jsindy.solvers import BestSubset, RowSolver, Solver
 from jsindy.solvers.solve import assemble, solve_rows
 from jsindy.solvers.thresholding import Thresholding
@@ -24,6 +25,9 @@ def _prepare(problem: Problem, solver: Solver | None) -> tuple[Problem, Solver, 
     solver = BestSubset() if solver is None else solver
     if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as js.STLSQ(0.1), not {solver!r}.")
+    # Rows along a track are judged with a prior, and so may be few. It may have no others.
+    if isinstance(problem, Tracked) and (solver.uses_prices or not len(problem.features)):
+        return whiten(problem), solver, None
     check_counts(problem, solver)
     if not solver.uses_prices:
         return problem.rows(), solver, None

@@ -9,11 +9,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array
 
-from jsindy._numerics import HostArray, chunked_map, factor, spread_over
+from jsindy._numerics import HostArray, chunked_map, factor, progress, spread_over
 from jsindy.core import Problem, Streamed, System, kernel
 from jsindy.data import check_time_is_resolved, limits, read_record, read_table, stack_names
 from jsindy.derivatives import Derivative, FiniteDifference, SavitzkyGolay
-from jsindy._numerics import progress
 from jsindy.forms.strong import ode_problem
 from jsindy.library import LibraryLike, as_library, polynomial
 

@@ -2,21 +2,25 @@
 
 import dataclasses
 import itertools
+import math
 
 import numpy as np
 
-from jsindy._numerics import concrete
-from jsindy.core import System
-from jsindy.data import Record, stepwise
-from jsindy.forms.track import fits_in
+from jsindy._numerics import concrete, unless_traced
+from jsindy.core import Problem, System, constrain
+from jsindy.data import Record, Segment, stepwise
+from jsindy.forms.rows import check_inputs_are_free
+from jsindy.forms.track import Tracked, check_size, fits_in, track_of
 
 _FEW = 64  # samples: fewer leave the noise's estimate, and so the weak rows' weights, too rough
-_LOST = 0.1  # of the values
+_LOST = 0.25  # of the values
 # Of the spread from sample to sample: a sine wave with twenty samples a period. The weak form's
 # splines, three samples wide, then miss a percent of it.
 _COARSE = 0.3
 _MOST_IN_A_TOTAL = 10  # states, whose subsets are all tried
 _STEADY = 0.15  # A total that is constant varies by less than this share of its parts' spreads.
+
+Totals = tuple[tuple[int, ...], ...]  # the states in each, by place
 
 
 def _moves(parts: list[np.ndarray], lag: int) -> np.ndarray:
@@ -42,22 +46,53 @@ def can_follow(record: Record, system: System) -> bool:
     return real and fits_in(record, equations * system.order, equations * terms)
 
 
-def needs_track(record: Record, usable: Record) -> bool:
+def needs_track(record: Record, shortest: int) -> bool:
     """Whether it is short, patchy or coarse, or has inputs that jump.
 
-    `usable` is what the weak form could take of it.
+    The weak form takes only stretches of `shortest` samples or more.
     """
-    values = sum(np.isfinite(run.x).sum() for run in record.whole)
-    kept = sum(np.isfinite(part.x).sum() for part in usable.segments)
+    if not concrete(record.whole) or record.dtype.kind != "f":
+        return False
+    complete = [part for part in record.segments if len(part.t) >= shortest]
+    values = sum(run.x.size - np.isnan(run.x).sum() for run in record.whole)
+    if values < shortest * len(record.states):
+        return False  # The weak form says why it is too short.
+    kept = sum(part.x.size for part in complete)
     if kept < max((1 - _LOST) * values, _FEW * len(record.states)) or _staircases(record):
-        return True
-    complete = [part for part in record.segments if len(part.t) > 2]
-    if not complete:
         return True
     states, inputs = [part.x for part in complete], [part.u for part in complete]
     # Noise adds as much to a change over two rows as over one, and motion four times as much.
     motion = (_moves(states, 2) - _moves(states, 1)) / 3
     return bool((motion > _COARSE**2).any() or (_moves(inputs, 1) > _COARSE**2).any())
+
+
+def tracked(record: Record, system: System, rows: Problem | None = None) -> Tracked:
+    """The record for the estimator for trajectories. Its plain `rows` may be none."""
+    if record.dtype.kind != "f" or system.kind != "ode":
+        raise ValueError("Only a real ODE can be followed along its samples, with cell=0.")
+    check_size(record, len(system.states) * system.order, math.prod(system.shape))
+    _refuse_unmeasured(record.whole, record.states)
+    check_inputs_are_free(record)
+    if rows is None:
+        empty = (np.zeros((0, width), record.dtype) for width in system.shape[::-1])
+        rows = Problem(*empty, system, runs=len(record.lengths))
+    return Tracked.of(rows.replace(system=system), track=track_of(system.complete(record)))
+
+
+@unless_traced
+def _refuse_unmeasured(runs: tuple[Segment, ...], states: tuple[str, ...]) -> None:
+    counts = sum(np.isfinite(run.x).sum(axis=0) for run in runs)
+    for state in np.flatnonzero(np.asarray(counts) < 2)[:1]:
+        raise ValueError(
+            f"The values of {states[state]} are missing, or all but one. Leave that column out, or "
+            "write the equations' form for `js.estimate`."
+        )
+
+
+def conserving(problem: Tracked, totals: Totals) -> Tracked:
+    for total in totals:
+        problem = constrain(problem, conserve=[problem.system.states[i] for i in total])
+    return problem
 
 
 def holdings(system: System, record: Record) -> list[System]:
@@ -68,7 +103,10 @@ def holdings(system: System, record: Record) -> list[System]:
     held = tuple(dict.fromkeys(system.held + _staircases(record)))
     ways = [held]
     if concrete(record.whole):
-        changing = np.any([np.abs(np.diff(run.u, axis=0)).max(axis=0, initial=0) != 0 for run in record.whole], axis=0)
+        changing = np.any(
+            [np.abs(np.diff(run.u, axis=0)).max(axis=0, initial=0) != 0 for run in record.whole],
+            axis=0,
+        )
         ways.append(tuple(dict.fromkeys([*held, *itertools.compress(record.inputs, changing)])))
     return [dataclasses.replace(system, held=way) for way in dict.fromkeys(ways)]
 
@@ -85,7 +123,7 @@ def _roughness(record: Record, members: list[int]) -> tuple[float, float, float,
     return whole, (steps**2).mean() / 2, parts.var(axis=0).sum(), len(steps)
 
 
-def constant_totals(record: Record) -> tuple[tuple[int, ...], ...]:
+def constant_totals(record: Record) -> Totals:
     """Sets of states, none shared, whose sum is noise about a constant in each run."""
     count = len(record.states)
     if not concrete(record.whole):
@@ -96,7 +134,9 @@ def constant_totals(record: Record) -> tuple[tuple[int, ...], ...]:
         whole, noise, parts, steps = _roughness(record, list(members))
         rounding = 1e-10 * parts
         # Von Neumann's ratio, within two standard errors.
-        if steps < 4 or not whole < min(noise * (1 + 2 / steps**0.5) + rounding, _STEADY**2 * parts):
+        if steps < 4 or not whole < min(
+            noise * (1 + 2 / steps**0.5) + rounding, _STEADY**2 * parts
+        ):
             continue
         without = (_roughness(record, [i for i in members if i != j])[0] for j in members)
         if min(without) > (1 + 2 / steps**0.5) * whole + rounding:

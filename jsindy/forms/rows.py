@@ -46,6 +46,7 @@ def check_inputs_are_free(record: Record, noise: HostArray = 0.0) -> None:
 def _refuse_feedback(record: Record, noise: HostArray) -> None:
     count = len(record.states)
     values = np.concatenate([np.hstack([part.x, part.u]) for part in record.segments])
+    values = values[~np.isnan(values).any(axis=1)]
     if len(values) < 2 * count + 4:
         return
     centred = values - values.mean(axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import Data, HostArray, concrete, fill, namespace, on_host, padded_length
+from jsindy._numerics import Data, HostArray, concrete, fill, namespace, padded_length
 from jsindy.data import Record, Segment, limits
 from jsindy.data.times import gaps
 from jsindy.forms.formulation import Formulation
@@ -49,13 +49,6 @@ class Track(Data):
     def real(self) -> Bool[Array, " rows"]:
         return self.rows >= 0
 
-    def by_row(self, values: HostArray, count: int, unused: object) -> Array:
-        """Laid out as the `count` rows that were given. `rows` must be known."""
-        places = np.full(count + 1, -1)
-        places[np.asarray(self.rows)] = np.arange(len(self.rows))
-        places = places[:-1]
-        return on_host(lambda x: namespace(x).where(places[:, None] >= 0, x[places], unused), values)
-
     def neighbours(self, known: Bool[Array, "rows n"]) -> tuple[Array, Array]:
         """The nearest `known` rows of the same stretch, at or before and at or after; else −1."""
         places, stretch = jnp.arange(len(known))[:, None], jnp.cumsum(self.first)
@@ -69,7 +62,9 @@ class Track(Data):
         )
         return before, after
 
-    def joined(self, values: Float[Array, "rows n"], otherwise: float = 0) -> Float[Array, "rows n"]:
+    def joined(
+        self, values: Float[Array, "rows n"], otherwise: float = 0
+    ) -> Float[Array, "rows n"]:
         """Straight lines through the values that are not NaN, and level past the ends."""
         before, after = self.neighbours(~jnp.isnan(values))
         before, after = jnp.where(before < 0, after, before), jnp.where(after < 0, before, after)
@@ -128,12 +123,17 @@ def check_size(record: Record, states: int, unknowns: int) -> None:
         )
 
 
-def track_of(record: Record, shot: int | None = None) -> Track:
-    """A row whose input is missing is left out. With `shot`, runs start afresh that often."""
-    runs = [
+def reachable(record: Record) -> tuple[Segment, ...]:
+    """The whole runs, less the rows whose input is missing, which no equation can reach."""
+    runs = (
         run.take(~np.isnan(run.u).any(axis=1)) if concrete(run.u) else run for run in record.whole
-    ]
-    runs = [run for run in runs if len(run.t)]
+    )
+    return tuple(run for run in runs if len(run.t))
+
+
+def track_of(record: Record, shot: int | None = None) -> Track:
+    """With `shot`, the runs start afresh after that many samples."""
+    runs = reachable(record)
     xp, offsets = namespace(runs), np.cumsum([0, *record.lengths])
     first, ahead = map(np.concatenate, zip(*(_starts(run, shot) for run in runs), strict=True))
     x = xp.concatenate([run.x for run in runs])
@@ -143,7 +143,9 @@ def track_of(record: Record, shot: int | None = None) -> Track:
     slots = padded_length(len(x) + 1, _WORK_A_SAMPLE, x, steps, drive) or len(x) + 1
 
     def filled(column: HostArray, value: float) -> HostArray:
-        return fill(xp.concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True)
+        return fill(
+            xp.concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True
+        )
 
     real = record.dtype
     return Track.unchecked(
@@ -153,7 +155,9 @@ def track_of(record: Record, shot: int | None = None) -> Track:
         first=filled(first, True),
         ahead=fill(ahead, slots),
         run=fill(np.concatenate([[run.run] * len(run.t) for run in runs]), slots).astype(np.int32),
-        rows=filled(np.concatenate([offsets[run.run] + run.rows for run in runs]), -1).astype(np.int32),
+        rows=filled(np.concatenate([offsets[run.run] + run.rows for run in runs]), -1).astype(
+            np.int32
+        ),
         centre=centre.astype(real),
         spread=spread.astype(real),
     )

@@ -8,12 +8,21 @@ from jaxtyping import Array
 
 from jsindy._numerics import cut, peaks
 from jsindy.core import Problem, System, kernel
-from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record, with_partial_rows
 from jsindy.forms.formulation import Formulation
-from jsindy.forms.observations import Observations, observe, row_counts, weak_windows
+from jsindy.forms.observations import Observations, finest_cell, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows
 from jsindy.forms.rounding import rounded
+from jsindy.forms.route import (
+    can_follow,
+    conserving,
+    constant_totals,
+    holdings,
+    needs_track,
+    tracked,
+)
 from jsindy.forms.rows import check_inputs_are_free, describe_system, run_groups
+from jsindy.forms.track import Tracked
 from jsindy.library import LibraryLike
 
 _WIDER = 4  # Unwhitened rows must average the noise away themselves.
@@ -49,7 +58,7 @@ def weak(
     cell: int | None = None,
     names: Sequence[str] | None = None,
     input_names: Sequence[str] | None = None,
-) -> WeakProblem:
+) -> WeakProblem | Tracked:
     """The regression ∫φ x' = ∫φ Θ(x, u) ξ, with a row for each B-spline φ.
 
     Integration by parts moves the derivative onto φ. Isolated outliers are replaced first. The
@@ -58,7 +67,8 @@ def weak(
     Args:
         cell: The samples between knots of the splines that resolve the motion. By default it is
             chosen from the data, which must then be concrete. The rows' splines are four times as
-            wide, if the record is long enough.
+            wide, if the record is long enough. With 0, a fit with no solver follows the samples
+            themselves, as it does by default on a short, patchy or coarse record.
 
     Returns:
         The rows, with the samples behind them. `.rows()` leaves those out.
@@ -69,8 +79,23 @@ def weak(
         x0' = -1.000 x0
     """
     record = read_record(x, t, u=u, parameters=parameters, names=names, input_names=input_names)
-    record = long_enough(record, order)
-    return weak_problem(record, describe_system(record, library, "ode", order), cell)
+    system = describe_system(record, library, "ode", order)
+    if not follows_track(record, system, cell):
+        return weak_problem(long_enough(record, order), system, cell)
+    stretches = [part for part in record.segments if len(part.t) >= samples_needed(order)]
+    rows = None
+    if 2 * sum(len(part.t) for part in stretches) > sum(record.lengths):
+        cell = finest_cell(sum(record.lengths), len(system.terms))
+        rows = weak_problem(record._replace(segments=tuple(stretches)), system, cell).rows()
+    problem = tracked(record, holdings(system, record)[0], rows)
+    return conserving(problem, constant_totals(record) if order == 1 else ())
+
+
+def follows_track(record: Record, system: System, cell: int | None) -> bool:
+    """Whether a fit with no solver leaves the weak rows for the estimator for trajectories."""
+    if cell is not None:
+        return cell == 0
+    return can_follow(record, system) and needs_track(record, samples_needed(system.order))
 
 
 def samples_needed(order: int) -> int:
@@ -78,13 +103,13 @@ def samples_needed(order: int) -> int:
 
 
 def long_enough(record: Record, order: int) -> Record:
-    return record.at_least(samples_needed(order), "the weak form")
+    return with_partial_rows(record).at_least(samples_needed(order), "the weak form")
 
 
 def weak_problem(record: Record, system: System, cell: int | None) -> WeakProblem:
     """The rows for a checked record. For a map they are its steps."""
     if cell is not None and (cell < 1 or cell != int(cell)):
-        raise ValueError(f"cell is a number of samples, from 1 up, not {cell}.")
+        raise ValueError(f"cell is a number of samples, from 0 up, not {cell}.")
     seen = observe(system.complete(record), system, cell and int(cell))
     check_inputs_are_free(record, seen.noise if system.kind == "ode" else 0.0)
     windows, groups, cell = seen.windows, seen.groups, seen.cell

@@ -11,12 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jsindy._numerics import compiled
+from jsindy._numerics import compiled, progress
 from jsindy.core import Model, Verdict
 from jsindy.data import TableLike, TimesLike
 from jsindy.estimation.pricing import degrees
 from jsindy.estimation.trials.rivals import rivals
-from jsindy._numerics import progress
 from jsindy.fitting.diagnosis import announce, judged
 from jsindy.library import LibraryLike
 from jsindy.neural.network import Field

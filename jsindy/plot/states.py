@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
+import jax.numpy as jnp
 import numpy as np
 
+from jsindy._numerics import cut
 from jsindy.core import Model
-from jsindy.data import RunsLike, TableLike, TimesLike, read_table
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_table
 from jsindy.ensembles.forecasting import Forecast
 from jsindy.ensembles.statistics import aggregate
 from jsindy.estimation.judgement import try_model
+from jsindy.estimation.trials.runs import Trial
+from jsindy.fitting.assimilation import along
+from jsindy.forms.track import reachable
+from jsindy.forms.weak import follows_track
 from jsindy.plot.axes import Panels, labelled, panels, plain
 from jsindy.simulation.runs import Run
 
@@ -25,6 +31,20 @@ _Data: TypeAlias = TableLike | None
 
 def _dots(ax: Axes, t: np.ndarray, values: np.ndarray, **style: Any) -> None:
     ax.plot(t, values, ".", markersize=2 if len(t) > 200 else 6, **style)
+
+
+def _tried(model: Model, record: Record) -> tuple[Record, Trial]:
+    """The model's runs along the record, by the estimator that suits it."""
+    system = model.system
+    if not model.ok or not (
+        system.constants or not record.segments or follows_track(record, system, None)
+    ):
+        return try_model(model, record)
+    track, found = along(model, record)
+    count, runs = int(np.sum(track.real)), found.runs
+    states = np.where(np.asarray(track.ahead)[:, None], np.nan, runs.states)
+    trial = Trial(cut(jnp.asarray(states), count), cut(runs.first, count), runs.verdict)
+    return record._replace(segments=reachable(record)), trial
 
 
 def fit(
@@ -58,9 +78,8 @@ def fit(
         >>> js.plot.fit(model, np.exp(-t), t)[0].get_title("left")
         'follows: error 0.0% of the spread, ...'
     """
-    model.system.refuse_constants("plot.fit", "Plot the states from `js.simulate`.")
     model = aggregate(model) if model.shape else model
-    record, trial = try_model(model, model.system.read(x, t, u))
+    record, trial = _tried(model, model.system.read(x, t, u, partial=True))
     ends = np.zeros(len(record.lengths) + 1)
     for part in record.segments:
         ends[part.run + 1] = part.t[-1] + part.t[1] - part.t[0] - min(part.t[0], 0)
@@ -70,13 +89,16 @@ def fit(
     found, verdict = panels(ax, model.names, 2.3), trial.verdict
     for i, panel in enumerate(found):
         _dots(panel, times, samples[:, i], color="0.6", label="samples")
-        panel.set_ylim(panel.get_ylim())  # A run that blows up must not squash the samples.
+        if measured := np.isfinite(samples[:, i]).any():
+            panel.set_ylim(panel.get_ylim())  # A run that blows up must not squash the samples.
         colour = "C3" if verdict.missed[i] else "C0"
         broken = (np.insert(values, breaks, np.nan) for values in (times, runs[:, i]))
         panel.plot(*broken, color=colour, linewidth=1.2, label="runs")
         word = "misfit" if verdict.missed[i] else "follows"
         sizes = f"error {verdict.error[i]:.1%} of the spread, limit {verdict.allowed[i]:.0%}"
-        panel.set_title(f"{word}: {sizes}", loc="left", fontsize="medium")
+        panel.set_title(
+            f"{word}: {sizes}" if measured else "not measured", loc="left", fontsize="medium"
+        )
         panel.tick_params(labelbottom=False)
         strip = panel.inset_axes((0, -0.4, 1, 0.35), sharex=panel, ylabel="residual")
         strip.axhline(0, color="0.8", linewidth=1)

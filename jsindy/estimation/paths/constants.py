@@ -11,12 +11,22 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import HostArray, compiled, equalities, namespace
 from jsindy._numerics.progress import iterate
-from jsindy.core import Model, Status, System, dense, flag
+from jsindy.core import Model, Status, System, flag
 from jsindy.estimation.paths import noises
-from jsindy.estimation.paths.descent import VAGUE, Belief, Effort, Fit, Guess, blank_fit, descend
+from jsindy.estimation.paths.descent import (
+    ROUNDS,
+    VAGUE,
+    Belief,
+    Effort,
+    Fit,
+    Guess,
+    blank_fit,
+    descend,
+)
 from jsindy.estimation.paths.law import Law
-from jsindy.estimation.paths.outcome import ROUNDS, Outcome, Runs, outcome, try_runs
+from jsindy.estimation.paths.outcome import Outcome, outcome
 from jsindy.estimation.paths.start import held_apart, scaled, with_hidden
+from jsindy.estimation.paths.verdict import Both, Runs, try_runs
 from jsindy.forms.track import Track
 
 _FACTORS = 10.0  # a constant's prior deviation, in factors of e: it only keeps the solve finite
@@ -48,30 +58,47 @@ def _setting(
     flat, values = coefficients.astype(real).ravel(), values.astype(real)
     known = flat.at[places].set(0).reshape(system.shape)
     guesses = jnp.median(values, axis=1)
-    law, z, levels = scaled(system, track, known, places, guesses, starts.astype(real), held, varying)
+    law, z, levels = scaled(
+        system, track, known, places, guesses, starts.astype(real), held, varying
+    )
     w = jnp.append(flat[places] / law.units, levels)
     leeway = jnp.append(VAGUE * jnp.maximum(jnp.abs(w[: len(places)]), 1), 0 * levels + _FACTORS)
     belief = Belief(w, jnp.eye(len(w), dtype=real), leeway)
     if system.prior.equalities:
-        matrix, totals = (jnp.asarray(part, real) for part in system.prior.equality_system(system.shape))
+        matrix, totals = (
+            jnp.asarray(part, real) for part in system.prior.equality_system(system.shape)
+        )
         matrix, totals = matrix[:, places] * law.units, totals
-        belief = belief.under(equalities.rescale((jnp.pad(matrix, ((0, 0), (0, len(levels)))), totals), 1 + 0 * w))
+        belief = belief.under(
+            equalities.rescale((jnp.pad(matrix, ((0, 0), (0, len(levels)))), totals), 1 + 0 * w)
+        )
     return law, belief, Guess(z, w, 0 * w, noises.initial(law, track))
 
 
 def setting(
-    model: Model, track: Track, starts: HostArray, free: np.ndarray, varying: tuple[str, ...], hidden: bool
+    model: Model,
+    track: Track,
+    starts: HostArray,
+    free: np.ndarray,
+    varying: tuple[str, ...],
+    hidden: bool,
 ) -> Setting:
     """`free` marks the coefficients to fit. `starts` has the known states at each row, or NaN."""
     system, names = model.system, model.system.constants
     values = [model.constants[name] for name in names]
     xp = namespace(values)
-    values = xp.stack([xp.broadcast_to(x, model.runs or 1) for x in values]) if names else np.zeros((0, 1))
+    values = (
+        xp.stack([xp.broadcast_to(x, model.runs or 1) for x in values])
+        if names
+        else np.zeros((0, 1))
+    )
     # With nothing to fit, one coefficient stands in, so that no array is empty.
     places = np.flatnonzero(free) if free.any() or names else np.zeros(1, int)
     bare, held = held_apart(system)
     own = tuple(i for i, name in enumerate(names) if name in varying)
-    return Setting(*_setting(bare, track, model.coefficients, places, values, starts, held, own), hidden)
+    return Setting(
+        *_setting(bare, track, model.coefficients, places, values, starts, held, own), hidden
+    )
 
 
 class _Starts(NamedTuple):
@@ -111,7 +138,9 @@ def best_fit(given: Setting, track: Track) -> Fit:
 
     def attempt(last: _Starts) -> _Starts:
         guess = _scattered(given.law, given.start, last.count)
-        return _kept(last, _from_start(given, track, given.belief, guess, Effort(2 * ROUNDS, exact=True)))
+        return _kept(
+            last, _from_start(given, track, given.belief, guess, Effort(2 * ROUNDS, exact=True))
+        )
 
     def going(last: _Starts) -> Array:
         agreed, count = map(namespace(last).asarray, last[1:])
@@ -135,9 +164,7 @@ class Followed(NamedTuple):
 
 
 @compiled
-def _followed(
-    law: Law, track: Track, fit: Fit, found: Outcome, noise: Array, runs: Runs, count: int
-) -> Followed:
+def _followed(law: Law, track: Track, fit: Fit, found: Outcome, runs: Runs, count: int) -> Followed:
     size, states, own = len(law.places), len(law.centre), np.array(law.varying, int)
     spreads = jnp.linalg.norm(fit.root, axis=1)
     rows = jnp.argmax((track.run == jnp.arange(count)[:, None]) & track.real, axis=1)
@@ -147,13 +174,17 @@ def _followed(
     )
     # Past a factor e the linearisation means nothing, and the prior soon sets the error.
     undetermined = spreads[size:] > 1
-    errors = jnp.where(undetermined[:, None], jnp.inf, errors * law.sizes[:, None] * jnp.cosh(levels))
+    errors = jnp.where(
+        undetermined[:, None], jnp.inf, errors * law.sizes[:, None] * jnp.cosh(levels)
+    )
     status = jnp.maximum(flag(~fit.settled, Status.NOT_CONVERGED), runs.verdict.status)
     status = jnp.maximum(status, flag(undetermined, Status.NOT_UNIQUE))
     status = jnp.maximum(status, flag(~fit.links.reached, Status.DIVERGED))
     status = jnp.maximum(status, flag(~jnp.isfinite(fit.solved.z), Status.NOT_FINITE))
     lost = jnp.where(status < Status.NOT_FINITE.value, 0, jnp.nan)
-    found = found._replace(states=found.states[:, :states] + lost, errors=found.errors[:, :states] + lost, noise=noise)
+    found = found._replace(
+        states=found.states[:, :states] + lost, errors=found.errors[:, :states] + lost
+    )
     return Followed(
         law.coefficients(found.w) + lost,
         law.replace(known=0 * law.known).coefficients(spreads) + lost,
@@ -167,20 +198,22 @@ def _followed(
 
 
 @compiled
-def _loosened(law: Law, track: Track, belief: Belief, guess: Guess) -> tuple[Belief, Guess]:
-    return belief.pinned(guess.w), guess._replace(noises=noises.initial(law, track))
+def _pinned(belief: Belief) -> Belief:
+    return belief.pinned(belief.mean)
 
 
 def follow(given: Setting, track: Track, runs: int, exact: Fit | None = None) -> Followed:
-    """The states and the verdict at the `exact` fit's unknowns, or else at the model's own.
+    """The states and the verdict of the `exact` fit. With none the model stays as it is.
 
     In that case the states are those of a fit in which the equations may err.
     """
-    law, frozen = given.law, lax.stop_gradient(track)
-    belief, guess = _loosened(law, frozen, given.belief, given.start if exact is None else exact.solved)
-    given = given._replace(hidden=given.hidden and exact is None)
-    loose = _from_start(given, frozen, belief, guess, Effort(ROUNDS))
-    fit = loose if exact is None else exact
-    tried = try_runs(law, frozen, belief, loose, fit.root)
-    found = outcome(law, frozen, fit, track.values, True)
-    return _followed(law, frozen, fit, found, tried.noise, tried, runs)
+    law, frozen, belief = given.law, lax.stop_gradient(track), given.belief
+    if exact is None:
+        belief = _pinned(belief)
+        fit = loose = _from_start(given, frozen, belief, given.start, Effort(ROUNDS))
+        exact = descend(law, frozen, belief, loose.solved, Effort(ROUNDS // 2, exact=True))
+    else:
+        fit, guess = exact, exact.solved._replace(noises=given.start.noises)
+        loose = descend(law, frozen, belief, guess, Effort(ROUNDS))
+    tried = try_runs(law, frozen, belief, Both(exact, loose), fit)
+    return _followed(law, frozen, fit, outcome(law, frozen, fit, track.values, True), tried, runs)

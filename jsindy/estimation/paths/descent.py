@@ -6,27 +6,37 @@ A fit's score is −2 log of its evidence: that minimum, plus the log-determinan
 integrating over z and w.
 """
 
+import functools
 from typing import NamedTuple
 
-import functools
-import numpy as np
 import jax
 import jax.numpy as jnp
-from jax import lax
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jsindy._numerics import equalities, compiled, namespace, factor, lapack, repeat, squared, triangular_factor
+from jsindy._numerics import (
+    compiled,
+    equalities,
+    factor,
+    lapack,
+    namespace,
+    repeat,
+    squared,
+    triangular_factor,
+)
 from jsindy.estimation.paths import noises, smoother
 from jsindy.estimation.paths.flow import Transitions, transitions
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.noises import Noises
 from jsindy.forms.track import Track
 
+ROUNDS = 60  # for a fit that must settle
 VAGUE = 30.0  # times the prior of a search: so wide that it shrinks no chosen term
 _REACH = 1.0  # the longest move in a round: a spread for a state, and a factor e for a constant
 _NEAR, _SHORTEST = 0.3, 0.2  # of that reach, where the linearisation holds; and of a full step
 _SETTLED = 0.1  # in χ²
 _HOPE = 5.0  # the rounds for which a score may go on falling at its present rate
+_PATIENCE = 8  # rounds in which a descent must leave values that the integrator cannot follow
 _FAILED = 1e3  # in χ², for each interval that the integrator could not cross
 
 
@@ -74,7 +84,9 @@ def blank_fit(guess: Guess) -> Fit:
     zeros = functools.partial(jnp.zeros, dtype=guess.z.dtype)
     slopes = zeros((rows, size, size)), zeros((rows, size, unknowns))
     links, root = Transitions(guess.z, *slopes, zeros(rows) > 0), zeros((unknowns, len(guess.v)))
-    return Fit(guess, links, zeros((unknowns + 1,) * 2), guess, root, zeros(()) + jnp.inf, zeros(()) > 0)
+    return Fit(
+        guess, links, zeros((unknowns + 1,) * 2), guess, root, zeros(()) + jnp.inf, zeros(()) > 0
+    )
 
 
 def regression(table: Float[Array, "rows unknowns+1"], w: Array) -> Float[Array, "rows unknowns+1"]:
@@ -118,15 +130,14 @@ def _round(
 ) -> tuple[_State, Fit]:
     z, w, v, old = guess = state.guess
     links = transitions(law, track, z, w, noises.tolerance(law, track, old))
-    found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old, z))
+    found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old))
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
-    score += found.volume + noises.allowance(old) + _FAILED * (~links.reached).sum()
-    if __import__('os').environ.get('V'): jax.debug.print('{} {:.1f} s {} g {} q {} w {} sh {:.2f} miss {}',state.round,score,old.sensor**.5,old.growth**.5,old.process**.5,law.sizes*jnp.sinh(w[len(law.places):]),state.share,(~links.reached).sum())
+    score += found.volume + noises.prior_cost(track, old) + _FAILED * (~links.reached).sum()
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
-    new = noises.update(law, track, old, z, *left, jnp.asarray(effort.exact))
+    new = noises.update(law, track, old, z + step, *left, jnp.asarray(effort.exact))
 
     # Where two steps disagree, the secant through them says how far to go.
     secant = state.share * squared(state.step).sum() / (state.step * (state.step - step)).sum()
@@ -144,13 +155,16 @@ def _round(
     moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
     annealed = (old.process < 2 * noises.least_process(law, track, old)).all()
     settled = (moved < _SETTLED * share) & (longest < _NEAR) & (annealed >= effort.exact)
-    hopeless = jnp.isinf(score) | (score - _HOPE * moved > effort.bar)
+    lost = ~links.reached.all() & (state.round >= _PATIENCE)
+    hopeless = lost | jnp.isinf(score) | (score - _HOPE * moved > effort.bar)
     # Exact fits are wanted to more digits than the score shows, so they go on while they gain.
     gain = squared(triangle[:, :-1] @ change).sum()
     polishing = effort.exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
     doubted = score + jnp.where(settled, 0, moved)
     fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
-    return _State(after(share), step, share, score, gain, state.round + 1, (settled & ~polishing) | hopeless), fit
+    return _State(
+        after(share), step, share, score, gain, state.round + 1, (settled & ~polishing) | hopeless
+    ), fit
 
 
 @compiled
@@ -159,7 +173,9 @@ def _descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effor
     return repeat(
         functools.partial(_round, law, track, belief, effort),
         lambda state: ~state.stop & (state.round < effort.rounds),
-        _State(guess, 0 * guess.z, one, one * jnp.inf, one * jnp.inf, jnp.array(0), jnp.array(False)),
+        _State(
+            guess, 0 * guess.z, one, one * jnp.inf, one * jnp.inf, jnp.array(0), jnp.array(False)
+        ),
     )[0]
 
 

@@ -39,7 +39,9 @@ class _Progress(NamedTuple):
     count: Array
 
 
-def _across(law: Law, w: Array, tolerance: Array, z: Array, drives: Array, span: Array) -> Transitions:
+def _across(
+    law: Law, w: Array, tolerance: Array, z: Array, drives: Array, span: Array
+) -> Transitions:
     """One interval, with error control. The slopes are of second order, and sound where stiff."""
     table, size = law.coefficients(w), len(z)
     change, eye = jnp.where(law.held, 0, drives[1] - drives[0]), jnp.eye(size, dtype=z.dtype)
@@ -68,7 +70,9 @@ def _across(law: Law, w: Array, tolerance: Array, z: Array, drives: Array, span:
         gain = product(inverse(eye - product(mean, 2 / 3 * eye - mean / 6)), eye - mean / 6)
         pushed = product(mean, now.sensitivity) + jnp.pad(push, ((0, 0), (size, 0)))
         after = move, slopes, now.sensitivity + product(gain, pushed), done
-        ratio = jnp.nan_to_num((jnp.abs(error) / (1 + jnp.abs(z + move))).max() / tolerance, nan=jnp.inf)
+        ratio = jnp.nan_to_num(
+            (jnp.abs(error) / (1 + jnp.abs(z + move))).max() / tolerance, nan=jnp.inf
+        )
         kept = jax.tree.map(lambda new, old: jnp.where(ratio <= 2, new, old), after, now[:4])
         return _Progress(*kept, share * jnp.clip(0.9 * ratio**-0.25, 0.1, 4), now.count + 1)
 

@@ -65,7 +65,9 @@ class Law(Data):
     def _as_rates(self, lower: Array, last: Array) -> Array:
         """Rows for all of z, from those of the lower derivatives' rates and of the equations."""
         rows = jnp.concatenate([lower, last]).T / self.spread
-        return jnp.concatenate([rows.T, jnp.zeros((len(self.varying), *last.shape[1:]), last.dtype)])
+        return jnp.concatenate(
+            [rows.T, jnp.zeros((len(self.varying), *last.shape[1:]), last.dtype)]
+        )
 
     def rates(self, table: Array, z: Array, drive: Array, w: Array) -> Float[Array, " z"]:
         """`table` is `coefficients(w)`. For a map the rate is the whole step."""
@@ -76,7 +78,11 @@ class Law(Data):
 
     def slopes(self, table: Array, z: Array, drive: Array, w: Array) -> tuple[Array, Array, Array]:
         """Of the rates: in z, in the drive, and in w."""
-        values, (equations, terms), states = self.variables(z, drive, w), table.shape, len(self.centre)
+        values, (equations, terms), states = (
+            self.variables(z, drive, w),
+            table.shape,
+            len(self.centre),
+        )
         last = self.system.terms.slopes(table, values, len(values))
         last -= jnp.eye(*last.shape, dtype=z.dtype) if self.system.kind == "map" else 0
         lower = jnp.eye(states - equations, len(values), equations, dtype=z.dtype)

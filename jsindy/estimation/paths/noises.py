@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jsindy._numerics import squared
 from jsindy.core import SLIGHT
@@ -11,10 +11,10 @@ from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
 
 FLOOR = 1e-4  # of a state's spread: the least noise assumed, which float32 can still integrate to
-_UNKNOWN = 100.0  # spreads: how far from the centre a start may be
+UNKNOWN = 100.0  # spreads: how far from the centre a start may be
 _WILD = 3.0  # deviations, past which a value's cost grows as a logarithm and not as a square
-_FURTHER = 6.0
-_GROWS = float(__import__('os').environ.get('G',6))
+OUTLIER = 4.0  # times the sensor's variance, which a value six deviations off is given
+_FURTHER = 6.0  # in χ²: what a sensor's own variance must explain, about as much as a term must
 _FALL = 4.0  # the most that a variance falls by in a round, so that the path keeps up with it
 _DRIFT = 0.03  # of the noise: exact equations may drift by this much over a run
 
@@ -23,16 +23,10 @@ class Noises(NamedTuple):
     """Variances, in units of the states' spreads."""
 
     sensor: Float[Array, " measured"]
-    growth: Float[Array, " measured"]  # more of it, times the state's square over its mean square
     process: Float[Array, " states"]  # in the time that the fastest state takes to move by 1
+    extent: Float[Array, " states"]  # scales it: a hidden state's own variance, and else 1
     between: Float[Array, " varying"]  # of a constant from run to run
     wild: Float[Array, "rows measured"]  # an outlier's variance over the sensor's; else 1
-
-    def by_value(self, track: Track, z: Array) -> tuple[Array, Array]:
-        """Each value's variance if it is no outlier, and the share of that which has grown."""
-        offset = track.centre / track.spread
-        grown = self.growth * squared(z[:, : len(offset)] + offset) / (1 + offset**2)
-        return self.sensor + grown, grown / (self.sensor + grown)
 
 
 def initial(law: Law, track: Track) -> Noises:
@@ -40,8 +34,8 @@ def initial(law: Law, track: Track) -> Noises:
     ones = jnp.ones(law.size, track.values.dtype)
     return Noises(
         0.05**2 * ones[: len(track.centre)],
-        0.02**2 * ones[: len(track.centre)],
         0.3**2 * ones[: len(law.centre)],
+        ones[: len(law.centre)],
         ones[len(law.centre) :],
         jnp.ones_like(track.values),
     )
@@ -54,34 +48,40 @@ def _resolution(law: Law) -> Float[Array, " states"]:
 def tolerance(law: Law, track: Track, noises: Noises) -> Float[Array, ""]:
     """For an integrator's step. Its error is alike from row to row, so the rows average it up."""
     count = track.seen.sum().astype(noises.sensor.dtype)
-    return jnp.clip(jnp.sqrt((noises.sensor + noises.growth).min() / count), _resolution(law).max(), 1e-2)
+    return jnp.clip(jnp.sqrt(noises.sensor.min() / count), _resolution(law).max(), 1e-2)
 
 
 def least_process(law: Law, track: Track, noises: Noises) -> Float[Array, " states"]:
     """What stands for no error in the equations. Some must stay, or chaos would defeat the fit."""
     length = law.pace * track.steps.sum() / (track.first & track.real).sum()
-    return _DRIFT**2 * jnp.tile(noises.sensor + noises.growth, law.system.order) / length
+    return _DRIFT**2 * jnp.tile(noises.sensor, law.system.order) / length
 
 
-def weights(law: Law, track: Track, noises: Noises, z: Array) -> Float[Array, "rows z+measured"]:
+def _measurements(law: Law, track: Track) -> Bool[Array, "rows measured"]:
+    """A first value that was also given as the start is no measurement of it."""
+    count = len(track.centre)
+    return track.seen & ~(jnp.abs(track.values - law.starts[:, :count]) <= _resolution(law)[:count])
+
+
+def weights(law: Law, track: Track, noises: Noises) -> Float[Array, "rows z+measured"]:
     """1 over the deviation of each row's transition, and of its values."""
     fresh, least = (track.first | track.ahead)[:, None], _resolution(law)
-    start = jnp.where(jnp.isnan(law.starts), _UNKNOWN**2, 0)
-    states = jnp.where(fresh, start, noises.process * law.pace * track.steps[:, None]) + least**2
+    flow = noises.extent * (noises.process * law.pace * track.steps[:, None] + least**2)
+    states = jnp.where(fresh & jnp.isnan(law.starts), UNKNOWN**2, flow)
     constants = jnp.where(fresh, noises.between, 0) + (FLOOR / 10) ** 2
     flow = jnp.hstack([states, constants]) ** -0.5
-    # A first value that was also given as the start is no measurement of it.
-    copied = jnp.abs(track.values - law.starts[:, : len(track.centre)]) <= least[: len(track.centre)]
-    return jnp.hstack([flow, (track.seen & ~copied) * (noises.by_value(track, z)[0] * noises.wild) ** -0.5])
+    return jnp.hstack([flow, _measurements(law, track) * (noises.sensor * noises.wild) ** -0.5])
 
 
-def allowance(noises: Noises) -> Float[Array, ""]:
-    """What the equations' error costs, in χ². Its prior is exponential, with the mean `SLIGHT`.
+def prior_cost(track: Track, noises: Noises) -> Float[Array, ""]:
+    """−2 ln of the noises' prior.
 
-    Without it a short record is best explained by no terms at all, as a random walk.
+    The equations' error is exponential, with the mean `SLIGHT`: the one allowance for model error.
+    Without it a short record is best explained by no terms at all, as a random walk. A sensor's
+    noise is uniform in its deviation, so that it is not put at zero where the data cannot tell.
     """
-    grown = noises.growth / (noises.sensor + noises.growth)
-    return 2 * jnp.sqrt(noises.process).sum() / SLIGHT + _GROWS * grown.sum()
+    sensors = jnp.log(noises.sensor).sum(where=track.seen.any(axis=0))
+    return 2 * jnp.sqrt(noises.process).sum() / SLIGHT - sensors
 
 
 def _pooled(track: Track, sensor: Array, freedom: Array) -> Array:
@@ -102,28 +102,32 @@ def update(
     """
     fresh, states, size = (track.first | track.ahead)[:, None], len(law.centre), law.size
     sums = jnp.stack([squared(residuals), freedom])
-    flows, values = (sums[..., :states] * ~fresh).sum(axis=1), sums[..., size:]
+    flows, values = (
+        (sums[..., :states] * ~fresh).sum(axis=1),
+        sums[..., size:] * _measurements(law, track),
+    )
     starts = (sums[..., states:size] * (track.first & track.real)[:, None]).sum(axis=1)
 
     def scaled(variance: Array, sums: Array, pull: ArrayLike = 0) -> Array:
         ratio = jnp.nan_to_num(sums[0] / (sums[1] + pull), nan=1)
         return variance * jnp.clip(ratio, 1 / _FALL, _FALL**2)
 
-    measured, grown = track.seen.any(axis=0), old.by_value(track, z)[1]
-    share = old.growth / (old.sensor + old.growth)
-    growth = scaled(old.growth, (values * grown).sum(axis=1), _GROWS * share * (1 - share))
-    level = (values * (1 - grown)).sum(axis=1) + exact * flows[:, : len(measured)] * measured
-    sensor = scaled(old.sensor, level)
+    measured = track.seen.any(axis=0)
+    level = values.sum(axis=1) + exact * flows[:, : len(measured)] * measured
+    sensor = scaled(old.sensor, level.at[0].add(~exact))
     sensor = jnp.where(exact, _pooled(track, sensor, level[1]), sensor)
     floor = jnp.maximum(FLOOR, _resolution(law)[: len(measured)]) ** 2
-    sensor = jnp.clip(sensor, jnp.maximum(floor, growth * 1e-4), 1)
+    sensor = jnp.clip(sensor, floor, 1)
     sensor = jnp.where(measured, sensor, sensor.max(where=measured, initial=0))
+    # A hidden state that shrank could otherwise turn its equation's error into any signal at all.
+    path, counted = z[:, :states], (track.real & ~track.ahead)[:, None]
+    extent = path.var(axis=0, where=counted) + FLOOR * squared(path.mean(axis=0, where=counted))
     # Without a value, the rest would predict it with the variance wild / freedom, its own included.
     own = jnp.maximum(values[1], FLOOR)
     new = Noises(
         sensor,
-        jnp.clip(growth * measured, 1e-3 * sensor, 1),
         scaled(old.process, flows, jnp.sqrt(old.process) / SLIGHT),
+        jnp.where(jnp.tile(measured, law.system.order), 1, jnp.maximum(extent, FLOOR**6)),
         jnp.maximum(scaled(old.between, starts), FLOOR),
         jnp.maximum(old.wild * (1 + (values[0] / own / _WILD**2 - 1) / own), 1),
     )

@@ -3,7 +3,8 @@
 An opening fits every term from a path through the samples. It holds the terms small, and higher
 degrees smaller, so that the path finds the motion before the terms can fit its faults. A walk then
 moves from set to set while the cost falls. If that took many moves the opening was poor, so the
-best set opens again from the samples.
+best set opens again from the samples. If the equations' error came out large, it may have
+swallowed the sensors' noise, so every term opens again with the equations taken as exact.
 """
 
 import functools
@@ -17,8 +18,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import chunk_size, chunked_map, column_norms, compiled, triangular_factor
 from jsindy._numerics.progress import iterate
+from jsindy.core import SLIGHT
 from jsindy.estimation.paths.descent import Belief, Effort, Fit, Guess, blank_fit, descend
-from jsindy.estimation.paths.flow import Transitions
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.vocabulary import Vocabulary
 from jsindy.estimation.trials.rivals import TIE, best_moves
@@ -28,7 +29,9 @@ from jsindy.solvers.subset import Moves, local_search, moves, net
 _OPENING_ROUNDS, _TRIAL_ROUNDS = 20, 12
 _HELD_BACK = 0.3  # An opening's prior narrows by this factor for each degree.
 _SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 3
-_PROMISING = 2 * TIE  # how much worse a proposal may look, since the linearisation can be so far off
+_PROMISING = (
+    2 * TIE
+)  # how much worse a proposal may look, since the linearisation can be so far off
 
 
 class Walk(NamedTuple):
@@ -57,7 +60,9 @@ class Walk(NamedTuple):
 
     def known_costs(self, sets: Bool[Array, "n words"]) -> tuple[Array, Array]:
         """Whether each set has been tried, and its cost if so."""
-        same = (sets[:, None] == self.visited).all(axis=2) & (jnp.arange(len(self.costs)) < self.trials)
+        same = (sets[:, None] == self.visited).all(axis=2) & (
+            jnp.arange(len(self.costs)) < self.trials
+        )
         return same.any(axis=1), self.costs[same.argmax(axis=1)]
 
     def rivals(self) -> Float[Array, " singles"]:
@@ -118,7 +123,9 @@ def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array
     waiting = walk.waiting & ~walk.known_costs(walk.queue)[0]
     words = walk.queue[waiting.argmax()]
     bar = walk.cost + TIE - terms.prices.min(axis=0).sum(where=words)
-    return _Trial(walk, words, terms.using(words)[0], bar, waiting.any() & (walk.trials < _MOST_TRIALS))
+    return _Trial(
+        walk, words, terms.using(words)[0], bar, waiting.any() & (walk.trials < _MOST_TRIALS)
+    )
 
 
 @compiled
@@ -129,17 +136,24 @@ def _opening(terms: Vocabulary, words: Array) -> Belief:
 
 
 class _Best(NamedTuple):
+    """The best walk so far, and the next opening."""
+
     walk: Walk
+    words: Array
+    exact: Array
+    doubted: Array  # whether an opening has taken the equations as exact
     openings: Array
     going: Array
 
 
 @compiled
-def _better(old: _Best, new: Walk) -> _Best:
-    gain = old.walk.cost - new.cost
-    walk = jax.tree.map(functools.partial(jnp.where, (gain > 1) | (old.openings == 0)), new, old.walk)
-    going = (gain > 1) & (new.steps > 1) & (old.openings + 1 < _MOST_OPENINGS)
-    return _Best(walk, old.openings + 1, going)
+def _better(terms: Vocabulary, old: _Best, new: Walk) -> _Best:
+    better = (old.walk.cost - new.cost > 1) | (old.openings == 0)
+    walk = jax.tree.map(functools.partial(jnp.where, better), new, old.walk)
+    exact = ~old.doubted & (walk.fit.guess.noises.process > SLIGHT**2).any()
+    going = (exact | (better & (new.steps > 1))) & (old.openings + 1 < _MOST_OPENINGS)
+    words = jnp.where(exact, terms.allowed, walk.words)
+    return _Best(walk, words, exact, old.doubted | exact, old.openings + 1, going)
 
 
 @compiled
@@ -147,9 +161,14 @@ def _blank(terms: Vocabulary, start: Guess) -> _Best:
     """Nothing found yet: every word, at an infinite cost."""
     fit, zeros = blank_fit(start), functools.partial(jnp.zeros, dtype=start.z.dtype)
     proposals = jax.eval_shape(_proposals, terms, fit, terms.allowed, jnp.array(True))
-    history = zeros((_MOST_TRIALS, len(start.v))) > 0, zeros(_MOST_TRIALS), jnp.array(0), jnp.array(0)
+    history = (
+        zeros((_MOST_TRIALS, len(start.v))) > 0,
+        zeros(_MOST_TRIALS),
+        jnp.array(0),
+        jnp.array(0),
+    )
     walk = Walk(fit, terms.allowed, fit.score, *map(jnp.zeros_like, proposals), *history)
-    return _Best(walk, jnp.array(0), jnp.array(True))
+    return _Best(walk, terms.allowed, *map(jnp.array, (False, False, 0, True)))
 
 
 def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
@@ -161,10 +180,14 @@ def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
         return _after(terms, last.walk, fit, last.words, np.False_)
 
     def opening(best: _Best) -> _Best:
-        words, found = best.walk.words, best.walk.fit.guess
+        words, found = best.words, best.walk.fit.guess
         guess = start._replace(w=found.w, v=found.v)
-        fit = descend(law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS))
+        fit = descend(
+            law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS, best.exact)
+        )
         first = _after(terms, best.walk, fit, words, np.True_)
-        return _better(best, iterate(trial, lambda last: last.going, first, "Trying terms").walk)
+        return _better(
+            terms, best, iterate(trial, lambda last: last.going, first, "Trying terms").walk
+        )
 
     return iterate(opening, lambda best: best.going, _blank(terms, start), "Finding the path").walk

@@ -46,13 +46,21 @@ def eliminate(
     misses = jnp.where(sensor != 0, sensor * (z[:, :measured] - values)[..., None], 0)
     sensors = sensor * jnp.eye(measured, height, size, dtype=z.dtype)
 
-    def step(carry: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[tuple[Array, Array], tuple]:
+    def step(
+        carry: tuple[Array, Array], row: tuple[Array, ...]
+    ) -> tuple[tuple[Array, Array], tuple]:
         (known, columns), (left, right, sensors, misses) = carry, row
         # The heaviest equations come first, as Householder's reflections need.
-        turn, upper = lapack.qr(jnp.concatenate([left, jnp.pad(known, ((0, 0), (0, size + measured))), sensors]))
+        turn, upper = lapack.qr(
+            jnp.concatenate([left, jnp.pad(known, ((0, 0), (0, size + measured))), sensors])
+        )
         misses = jnp.pad(misses, ((0, 0), (right.shape[1] - 1, 0)))
         turned = turn.T @ jnp.concatenate([right, columns, misses])
-        return (upper[size : 2 * size, size : 2 * size], turned[size : 2 * size]), (turn, upper, turned)
+        return (upper[size : 2 * size, size : 2 * size], turned[size : 2 * size]), (
+            turn,
+            upper,
+            turned,
+        )
 
     rows = jnp.pad(flow * left, ((0, 0), (0, 0), (0, measured))), flow * right, sensors, misses
     turns, uppers, turned = lax.scan(step, (eye, jnp.zeros_like(right[0])), rows)[1]
@@ -91,7 +99,9 @@ def path_variances(found: Eliminated, root: Float[Array, "unknowns n"]) -> Float
     """Of each z, where w has the covariance root rootᵀ."""
     gains, shifts, own = _gains(found, jnp.pad(root, ((0, 1), (0, 0))))
     covariances = recursion(gains, own @ own.mT, both_sides=True)
-    return jnp.diagonal(covariances, axis1=1, axis2=2) + squared(recursion(gains, shifts)).sum(axis=2)
+    return jnp.diagonal(covariances, axis1=1, axis2=2) + squared(recursion(gains, shifts)).sum(
+        axis=2
+    )
 
 
 def residuals(

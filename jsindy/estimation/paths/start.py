@@ -31,7 +31,11 @@ def _slopes(track: Track, lines: Array) -> tuple[Array, Array]:
 
     That is the first lag over which some state moves by half its variance.
     """
-    places, stretch, times = jnp.arange(len(lines)), jnp.cumsum(track.first), jnp.cumsum(track.steps)
+    places, stretch, times = (
+        jnp.arange(len(lines)),
+        jnp.cumsum(track.first),
+        jnp.cumsum(track.steps),
+    )
     lags = 2 ** np.arange(max(len(lines).bit_length() - 1, 1))[:, None]
     low = jnp.maximum(places - lags // 2, jnp.searchsorted(stretch, stretch))
     high = jnp.minimum(places + (lags + 1) // 2, jnp.searchsorted(stretch, stretch, "right") - 1)
@@ -42,7 +46,9 @@ def _slopes(track: Track, lines: Array) -> tuple[Array, Array]:
     sizes = squared(moves).sum(axis=1).max(axis=1) / counted[0].sum()
     lag = jnp.argmax(sizes >= jnp.minimum(0.5, sizes.max()))
     # A quarter of that lag still averages much noise, and follows the turns.
-    return slopes[jnp.maximum(lag - 2, 0)], column_norms(slopes[lag]) * slopes[lag].any(axis=0) / jnp.sqrt(counted[lag].sum().astype(lines.dtype))
+    return slopes[jnp.maximum(lag - 2, 0)], column_norms(slopes[lag]) * slopes[lag].any(
+        axis=0
+    ) / jnp.sqrt(counted[lag].sum().astype(lines.dtype))
 
 
 def typical(values: Float[Array, "rows n"], track: Track) -> Float[Array, " n"]:
@@ -85,11 +91,25 @@ def scaled(
 
     sizes = jnp.where(guesses == 0, 1, jnp.abs(guesses)) / LINEAR_BELOW
     levels = jnp.arcsinh(guesses / sizes)
-    variables = [centre + spread * jnp.hstack(path), track.drive, jnp.tile(guesses, (len(lines), 1))]
+    variables = [
+        centre + spread * jnp.hstack(path),
+        track.drive,
+        jnp.tile(guesses, (len(lines), 1)),
+    ]
     rates = (pace if system.kind == "ode" else 1) * jnp.hypot(centre, spread)[-len(hidden) :]
     units = (rates[:, None] / typical(system.terms(jnp.hstack(variables)), track)).ravel()[places]
     law = Law(
-        system, known, places, units, sizes, centre, spread, held, (starts - centre) / spread, pace, varying
+        system,
+        known,
+        places,
+        units,
+        sizes,
+        centre,
+        spread,
+        held,
+        (starts - centre) / spread,
+        pace,
+        varying,
     )
     own = jnp.tile(levels[np.array(varying, int)], (len(lines), 1))
     return law, jnp.hstack([*path, own]), levels

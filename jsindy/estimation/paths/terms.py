@@ -7,15 +7,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jsindy._numerics import compiled, replaced, squared
-from jsindy.core import Model, Pricing, Problem, Status, System, Verdict, dense, flag
+from jsindy._numerics import compiled, squared
+from jsindy.core import Model, Pricing, Problem, Status, System, dense, flag
 from jsindy.estimation.evidence import naming_costs
 from jsindy.estimation.paths import noises
-from jsindy.estimation.paths.descent import VAGUE, Belief, Effort, Guess, descend
+from jsindy.estimation.paths.descent import ROUNDS, VAGUE, Belief, Effort, Fit, Guess, descend
 from jsindy.estimation.paths.law import Law
-from jsindy.estimation.paths.outcome import ROUNDS, Outcome, Runs, outcome, try_runs
+from jsindy.estimation.paths.outcome import Outcome, outcome
 from jsindy.estimation.paths.search import Walk, search
 from jsindy.estimation.paths.start import held_apart, scaled
+from jsindy.estimation.paths.verdict import Both, Runs, believed, try_runs
 from jsindy.estimation.paths.vocabulary import Vocabulary, vocabulary
 from jsindy.estimation.trials.clues import dependency
 from jsindy.estimation.trials.rivals import RIVALS, TIE, Rivals
@@ -30,7 +31,7 @@ class Chosen(NamedTuple):
     whitened: Problem  # with the verdict
     rivals: Rivals
     outcome: Outcome
-    misfit: Float[Array, ""]
+    runs: Runs
     cost: Float[Array, ""]
 
 
@@ -39,7 +40,10 @@ def _prepared(
     system: System, track: Track, allowed: Bool[Array, "equations terms"], held: Array
 ) -> tuple[Law, Vocabulary, Guess]:
     real, (equations, terms) = track.values.dtype, system.shape
-    known, places = jnp.asarray(dense(system.prior.fixed, system.shape), real), jnp.arange(allowed.size)
+    known, places = (
+        jnp.asarray(dense(system.prior.fixed, system.shape), real),
+        jnp.arange(allowed.size),
+    )
     starts = jnp.full((len(track.steps), equations * system.order), jnp.nan, real)
     law, z, _ = scaled(system, track, known, places, jnp.zeros(0, real), starts, held, ())
     words = vocabulary(law, track, allowed)
@@ -55,14 +59,23 @@ def _vague(terms: Vocabulary, words: Array) -> Belief:
 def _rivals(law: Law, terms: Vocabulary, walk: Walk, evidence: Array) -> Rivals:
     costs, places = walk.rivals(), jnp.append(terms.places, -1)[walk.singles]
     equations, best = places // len(law.system.terms), jnp.argsort(costs)[:RIVALS]
-    swaps = jnp.where((places >= 0).all(axis=1) & (equations[:, 0] == equations[:, 1]), costs, jnp.inf)
+    swaps = jnp.where(
+        (places >= 0).all(axis=1) & (equations[:, 0] == equations[:, 1]), costs, jnp.inf
+    )
     tie = jnp.where(swaps.min() < TIE, places[swaps.argmin()], -1)
     return Rivals(evidence, places[best], costs[best], tie)
 
 
 @compiled
 def _concluded(
-    law: Law, track: Track, terms: Vocabulary, walk: Walk, found: Outcome, runs: Runs, allowed: Array
+    law: Law,
+    track: Track,
+    terms: Vocabulary,
+    walk: Walk,
+    found: Outcome,
+    runs: Runs,
+    allowed: Array,
+    fit: Fit,
 ) -> Chosen:
     system, measured = law.system, len(track.centre)
     features = found.rows[:, :-1] / law.units
@@ -78,7 +91,7 @@ def _concluded(
     )
     reduced, touches = reduce_rows(whitened), terms.belief.directions != 0
     support = (touches & walk.words).any(axis=1)
-    model = assemble(whitened, reduced, refit(reduced, support[None]))
+    solution = refit(reduced, support[None])
 
     # On these rows alone, the prices must lead to the choice that the descents made.
     frozen = lax.stop_gradient(reduced)
@@ -91,10 +104,12 @@ def _concluded(
     evidence = jnp.nan_to_num(jnp.where(support, table.drop, -table.add), neginf=0)
     near = _rivals(law, terms, walk, evidence.reshape(system.shape))
     counted = track.seen.any(axis=1, keepdims=True)
-    relation = dependency(jnp.where(counted, found.states[:, :measured], 0), counted, found.noise)
+    relation = dependency(jnp.where(counted, found.states[:, :measured], 0), counted, runs.noise)
     verdict = runs.verdict.replace(tie=near.tie, dependency=relation)
-    whitened = whitened.with_pricing(prices=prices, starts=model.support[None], verdict=verdict)
-    return Chosen(model, whitened, near, found, runs.misfit, walk.cost)
+    starts = support.reshape(1, *system.shape)
+    whitened = whitened.with_pricing(prices=prices, starts=starts, verdict=verdict)
+    model = assemble(whitened, reduced, solution.flagged(flag(~fit.settled, Status.NOT_CONVERGED)))
+    return Chosen(model, whitened, near, found, runs, walk.cost)
 
 
 def choose_terms(problem: Tracked) -> Chosen:
@@ -105,9 +120,11 @@ def choose_terms(problem: Tracked) -> Chosen:
     law, terms, start = _prepared(bare, track, allowed, held)
     walk = search(law, track, terms, start)
     belief = _vague(terms, walk.words)
-    fit = descend(law, track, belief, walk.fit.solved, Effort(ROUNDS))
-    runs = try_runs(law, track, belief, fit, fit.root)
+    loose = descend(law, track, belief, walk.fit.solved, Effort(ROUNDS))
+    fits = Both(descend(law, track, belief, loose.solved, Effort(ROUNDS // 2, exact=True)), loose)
+    fit = believed(fits)
+    runs = try_runs(law, track, belief, fits, fit)
     found = outcome(law, track, fit, problem.track.values)
-    chosen = _concluded(law, track, terms, walk, found, runs, allowed)
+    chosen = _concluded(law, track, terms, walk, found, runs, allowed, fit)
     whitened = chosen.whitened.replace(system=system, runs=problem.runs)
     return chosen._replace(model=chosen.model.replace(system=system), whitened=whitened)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import column_norms, equalities, lapack
+from jsindy._numerics import equalities
 from jsindy.core import System, dense
 from jsindy.estimation.evidence import naming_costs
 from jsindy.estimation.paths.descent import Belief
@@ -78,7 +78,9 @@ def _draining(law: Law, track: Track) -> Bool[Array, "equations terms"]:
     members = system.terms.members
     holds = np.array([[x in term.factors for term in members] for x in system.terms.variables])
     plain = np.array([all(isinstance(x, str) for x in term.factors) for term in members])
-    return amounts & plain & ~(holds & ~positive[:, None]).any(axis=0) & ~holds[: len(system.states)]
+    return (
+        amounts & plain & ~(holds & ~positive[:, None]).any(axis=0) & ~holds[: len(system.states)]
+    )
 
 
 def vocabulary(law: Law, track: Track, allowed: Bool[Array, "equations terms"]) -> Vocabulary:
@@ -97,7 +99,9 @@ def vocabulary(law: Law, track: Track, allowed: Bool[Array, "equations terms"]) 
     degrees = np.array([len(term.factors) for term in system.terms.members])
     rules = None
     if unmet.any():
-        matrix, totals = (jnp.asarray(part[unmet], real) for part in prior.equality_system(system.shape))
+        matrix, totals = (
+            jnp.asarray(part[unmet], real) for part in prior.equality_system(system.shape)
+        )
         rules = equalities.rescale((matrix, totals), 1 / law.units)
     barred = (~allowed | prior.is_fixed(system.shape)).ravel()
     allowed = ~(touches & barred[:, None]).any(axis=0)

@@ -9,9 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
 from jsindy._numerics import peaks, squared
-from jsindy.core import Verdict, restarts
-
-_SWAMPED = 0.5  # of the spread: a model that makes more of the noise than this predicts nothing
+from jsindy.core import SWAMPED, Verdict, restarts
 
 
 def try_field(
@@ -47,5 +45,5 @@ def try_field(
     )
     total, noise, own = (power(part) / spread for part in (errors[0], errors[1:], left[1:]))
     # Neighbouring test functions overlap, and a run's errors are alike at all its times.
-    verdict = Verdict.of(total, jnp.minimum(noise, _SWAMPED**2), rates.shape[2] * (run[-1] + 1) / 2)
+    verdict = Verdict.of(total, jnp.minimum(noise, SWAMPED**2), rates.shape[2] * (run[-1] + 1) / 2)
     return verdict.replace(noise=jnp.sqrt(own))
