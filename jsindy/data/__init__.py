@@ -25,4 +25,5 @@ from jsindy.data.tables import (
     working_dtype,
 )
 from jsindy.data.times import Clock, even_step, from_times, read_clock, time_order
+from jsindy.data.totals import Totals, constant_totals
 from jsindy.data.types import RunsLike, TableLike, TimesLike

@@ -10,12 +10,12 @@ import numpy as np
 
 from jsindy._numerics import concrete, on_host
 from jsindy.core import Model, Prior, Problem, Status, System
-from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record
+from jsindy.data import Record, RunsLike, TableLike, TimesLike, Totals, constant_totals, read_record
 from jsindy.discovery.figures import from_rows, from_track
 from jsindy.discovery.report import Report
 from jsindy.estimation.paths.terms import choose_terms
 from jsindy.fitting.diagnosis import announce, check_counts
-from jsindy.forms.route import Totals, can_follow, conserving, constant_totals, holdings, tracked
+from jsindy.forms.route import can_follow, conserving, holdings, tracked
 from jsindy.forms.rows import describe_system
 from jsindy.forms.weak import follows_track, long_enough, weak_problem
 from jsindy.library import Library, LibraryLike, as_library, polynomial

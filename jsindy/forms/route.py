@@ -8,7 +8,7 @@ import numpy as np
 
 from jsindy._numerics import concrete, unless_traced
 from jsindy.core import Problem, System, constrain
-from jsindy.data import Record, Segment, stepwise
+from jsindy.data import Record, Segment, Totals, stepwise
 from jsindy.forms.rows import check_inputs_are_free
 from jsindy.forms.track import Tracked, check_size, fits_in, track_of
 
@@ -17,10 +17,6 @@ _LOST = 0.25  # of the values
 # Of the spread from sample to sample: a sine wave with twenty samples a period. The weak form's
 # splines, three samples wide, then miss a percent of it.
 _COARSE = 0.3
-_MOST_IN_A_TOTAL = 10  # states, whose subsets are all tried
-_STEADY = 0.15  # A total that is constant varies by less than this share of its parts' spreads.
-
-Totals = tuple[tuple[int, ...], ...]  # the states in each, by place
 
 
 def _moves(parts: list[np.ndarray], lag: int) -> np.ndarray:
@@ -109,40 +105,3 @@ def holdings(system: System, record: Record) -> list[System]:
         )
         ways.append(tuple(dict.fromkeys([*held, *itertools.compress(record.inputs, changing)])))
     return [dataclasses.replace(system, held=way) for way in dict.fromkeys(ways)]
-
-
-def _roughness(record: Record, members: list[int]) -> tuple[float, float, float, int]:
-    """The variance of the members' total within runs: in all, and of its noise; and of theirs."""
-    runs = [run.x[:, members] for run in record.whole]
-    runs = [x[~np.isnan(x).any(axis=1)] for x in runs]
-    runs = [x - x.mean(axis=0) for x in runs if len(x) > 1]
-    if not runs:
-        return np.inf, 0, 0, 0
-    parts, steps = np.concatenate(runs), np.concatenate([np.diff(x.sum(axis=1)) for x in runs])
-    whole = (parts.sum(axis=1) ** 2).sum() / len(steps)
-    return whole, (steps**2).mean() / 2, parts.var(axis=0).sum(), len(steps)
-
-
-def constant_totals(record: Record) -> Totals:
-    """Sets of states, none shared, whose sum is noise about a constant in each run."""
-    count = len(record.states)
-    if not concrete(record.whole):
-        return ()
-    sizes = range(2, count + 1) if count <= _MOST_IN_A_TOTAL else [count]
-    found: list[tuple[float, tuple[int, ...]]] = []
-    for members in (c for size in sizes for c in itertools.combinations(range(count), size)):
-        whole, noise, parts, steps = _roughness(record, list(members))
-        rounding = 1e-10 * parts
-        # Von Neumann's ratio, within two standard errors.
-        if steps < 4 or not whole < min(
-            noise * (1 + 2 / steps**0.5) + rounding, _STEADY**2 * parts
-        ):
-            continue
-        without = (_roughness(record, [i for i in members if i != j])[0] for j in members)
-        if min(without) > (1 + 2 / steps**0.5) * whole + rounding:
-            found.append((whole / parts, members))
-    totals: list[tuple[int, ...]] = []
-    for _, members in sorted(found):
-        if all(set(members).isdisjoint(total) for total in totals):
-            totals.append(members)
-    return tuple(totals)

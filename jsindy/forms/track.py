@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import Data, HostArray, concrete, fill, namespace, padded_length
-from jsindy.data import Record, Segment, limits
+from jsindy.data import Record, Segment, constant_totals, limits
 from jsindy.data.times import gaps
 from jsindy.forms.formulation import Formulation
 
@@ -29,6 +29,7 @@ class Track(Data):
         rows: Where each row stands among those given, run after run; −1 if it is not real.
         centre: Each state's mean.
         spread: Each state's standard deviation, or its size if it is constant.
+        alike: The states that add up to a constant total, and so share one unit.
     """
 
     values: Float[Array, "rows states"]
@@ -40,6 +41,7 @@ class Track(Data):
     rows: Int[Array, " rows"]
     centre: Float[Array, " states"]
     spread: Float[Array, " states"]
+    alike: Bool[Array, " states"]
 
     @property
     def seen(self) -> Bool[Array, "rows states"]:
@@ -160,4 +162,5 @@ def track_of(record: Record, shot: int | None = None) -> Track:
         ),
         centre=centre.astype(real),
         spread=spread.astype(real),
+        alike=np.isin(range(x.shape[1]), max(constant_totals(record), key=len, default=())),
     )

@@ -8,7 +8,15 @@ from jaxtyping import Array
 
 from jsindy._numerics import cut, peaks
 from jsindy.core import Problem, System, kernel
-from jsindy.data import Record, RunsLike, TableLike, TimesLike, read_record, with_partial_rows
+from jsindy.data import (
+    Record,
+    RunsLike,
+    TableLike,
+    TimesLike,
+    constant_totals,
+    read_record,
+    with_partial_rows,
+)
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations, finest_cell, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows
@@ -16,7 +24,6 @@ from jsindy.forms.rounding import rounded
 from jsindy.forms.route import (
     can_follow,
     conserving,
-    constant_totals,
     holdings,
     needs_track,
     tracked,

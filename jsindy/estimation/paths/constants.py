@@ -138,9 +138,8 @@ def best_fit(given: Setting, track: Track) -> Fit:
 
     def attempt(last: _Starts) -> _Starts:
         guess = _scattered(given.law, given.start, last.count)
-        return _kept(
-            last, _from_start(given, track, given.belief, guess, Effort(2 * ROUNDS, exact=True))
-        )
+        effort = Effort(2 * ROUNDS, exact=True, bar=last.best.score)
+        return _kept(last, _from_start(given, track, given.belief, guess, effort))
 
     def going(last: _Starts) -> Array:
         agreed, count = map(namespace(last).asarray, last[1:])
@@ -197,23 +196,17 @@ def _followed(law: Law, track: Track, fit: Fit, found: Outcome, runs: Runs, coun
     )
 
 
-@compiled
-def _pinned(belief: Belief) -> Belief:
-    return belief.pinned(belief.mean)
-
-
-def follow(given: Setting, track: Track, runs: int, exact: Fit | None = None) -> Followed:
-    """The states and the verdict of the `exact` fit. With none the model stays as it is.
+def follow(given: Setting, track: Track, runs: int, fit: Fit | None = None) -> Followed:
+    """The states and the verdict of a `fit`. With none the model stays as it is.
 
     In that case the states are those of a fit in which the equations may err.
     """
-    law, frozen, belief = given.law, lax.stop_gradient(track), given.belief
-    if exact is None:
-        belief = _pinned(belief)
-        fit = loose = _from_start(given, frozen, belief, given.start, Effort(ROUNDS))
-        exact = descend(law, frozen, belief, loose.solved, Effort(ROUNDS // 2, exact=True))
-    else:
-        fit, guess = exact, exact.solved._replace(noises=given.start.noises)
-        loose = descend(law, frozen, belief, guess, Effort(ROUNDS))
+    law, frozen = given.law, lax.stop_gradient(track)
+    guess = given.start if fit is None else fit.solved._replace(noises=given.start.noises)
+    given = given._replace(hidden=given.hidden and fit is None)
+    belief = given.belief.pinned(guess.w)
+    loose = _from_start(given, frozen, belief, guess, Effort(ROUNDS))
+    fit = loose if fit is None else fit
+    exact = descend(law, frozen, belief, fit.solved, Effort(ROUNDS // 2, exact=True))
     tried = try_runs(law, frozen, belief, Both(exact, loose), fit)
     return _followed(law, frozen, fit, outcome(law, frozen, fit, track.values, True), tried, runs)

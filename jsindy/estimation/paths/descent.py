@@ -32,7 +32,7 @@ from jsindy.forms.track import Track
 
 ROUNDS = 60  # for a fit that must settle
 VAGUE = 30.0  # times the prior of a search: so wide that it shrinks no chosen term
-_REACH = 1.0  # the longest move in a round: a spread for a state, and a factor e for a constant
+_REACH = 1.0  # the longest move in a round: in spreads, and twice that of a constant's logarithm
 _NEAR, _SHORTEST = 0.3, 0.2  # of that reach, where the linearisation holds; and of a full step
 _SETTLED = 0.1  # in χ²
 _HOPE = 5.0  # the rounds for which a score may go on falling at its present rate
@@ -47,6 +47,7 @@ class Belief(NamedTuple):
     directions: Float[Array, "unknowns directions"]  # zeros for one that is not in use
     leeway: Float[Array, " directions"]
 
+    @compiled
     def pinned(self, w: Array) -> "Belief":
         return Belief(w, 0 * self.directions, self.leeway)
 
@@ -107,6 +108,21 @@ def _solve(belief: Belief, triangle: Array, guess: Guess) -> tuple[Array, ...]:
     return back + directions @ change, v + change - guess.v, directions @ root, score
 
 
+def _within_reach(law: Law, root: Array, change: Array) -> tuple[Array, Array]:
+    """Levenberg's step, damped just enough to keep the constants in reach; and the χ² it forgoes.
+
+    Merely shortened, the step would follow the least determined constants, and those run away.
+    """
+    if not len(law.sizes):
+        return change, jnp.zeros((), root.dtype)
+    turn, sizes, _ = lapack.svd(root)
+    damping = np.append(0, np.geomspace(1e-2, 1e10, 37)).astype(root.dtype)[:, None]
+    parts = change @ turn / (1 + damping * sizes**2)
+    near = jnp.abs(parts @ turn[len(law.places) :].T).max(axis=1) < _REACH / 2
+    least = near.at[-1].set(True).argmax()
+    return turn @ parts[least], squared(parts * damping * sizes)[least].sum()
+
+
 class _State(NamedTuple):
     guess: Guess
     step: Array  # the last full step of the path
@@ -134,6 +150,8 @@ def _round(
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
     score += found.volume + noises.prior_cost(track, old) + _FAILED * (~links.reached).sum()
+    full, (change, forgone) = change, _within_reach(law, root, change)
+    turn += belief.directions.T @ (change - full)
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
@@ -142,7 +160,7 @@ def _round(
     # Where two steps disagree, the secant through them says how far to go.
     secant = state.share * squared(state.step).sum() / (state.step * (state.step - step)).sum()
     reach = _REACH * jnp.maximum(jnp.abs(z), 1).at[:, len(law.centre) :].set(1)
-    longest = jnp.abs(jnp.append(step / reach, change[len(law.places) :] / _REACH)).max()
+    longest = jnp.abs(step / reach).max()
     share = jnp.minimum(jnp.where(secant > 0, jnp.clip(secant, _SHORTEST, 1), 1), 1 / longest)
     # While the path is astray, good values would pass for outliers.
     new = new._replace(wild=jnp.where(longest < _NEAR, new.wild, old.wild))
@@ -153,14 +171,14 @@ def _round(
 
     score = jnp.where(jnp.isfinite(score) & jnp.isfinite(longest), score, jnp.inf)
     moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
-    annealed = (old.process < 2 * noises.least_process(law, track, old)).all()
-    settled = (moved < _SETTLED * share) & (longest < _NEAR) & (annealed >= effort.exact)
+    annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~effort.exact
+    settled = (moved < _SETTLED * share) & (longest < _NEAR) & annealed & (forgone < _SETTLED)
     lost = ~links.reached.all() & (state.round >= _PATIENCE)
-    hopeless = lost | jnp.isinf(score) | (score - _HOPE * moved > effort.bar)
+    hopeless = lost | jnp.isinf(score) | (annealed & (score - _HOPE * moved > effort.bar))
     # Exact fits are wanted to more digits than the score shows, so they go on while they gain.
     gain = squared(triangle[:, :-1] @ change).sum()
     polishing = effort.exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
-    doubted = score + jnp.where(settled, 0, moved)
+    doubted = score + forgone + jnp.where(settled, 0, moved)
     fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
     return _State(
         after(share), step, share, score, gain, state.round + 1, (settled & ~polishing) | hopeless

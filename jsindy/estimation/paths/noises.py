@@ -85,11 +85,12 @@ def prior_cost(track: Track, noises: Noises) -> Float[Array, ""]:
 
 
 def _pooled(track: Track, sensor: Array, freedom: Array) -> Array:
-    """One variance for all sensors in the user's units, unless Bartlett's test refuses it."""
+    """One variance for the sensors that share a unit, unless Bartlett's test refuses it."""
+    freedom *= track.alike
     units = jnp.where(freedom > 0, squared(track.spread / track.spread.max()), 1)
     common = (freedom * sensor * units).sum() / freedom.sum() / units
     apart = (freedom * jnp.log(common / sensor)).sum(where=freedom > 0)
-    return jnp.where(apart < _FURTHER * ((freedom > 0).sum() - 1), common, sensor)
+    return jnp.where(track.alike & (apart < _FURTHER * ((freedom > 0).sum() - 1)), common, sensor)
 
 
 def update(

@@ -39,7 +39,7 @@ class Chosen(NamedTuple):
 def _prepared(
     system: System, track: Track, allowed: Bool[Array, "equations terms"], held: Array
 ) -> tuple[Law, Vocabulary, Guess]:
-    real, (equations, terms) = track.values.dtype, system.shape
+    real, equations = track.values.dtype, len(system.states)
     known, places = (
         jnp.asarray(dense(system.prior.fixed, system.shape), real),
         jnp.arange(allowed.size),
