@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from jsindy._numerics import concrete, on_host
-from jsindy.core import Model, Prior, Problem, Status, System
-from jsindy.data import Record, RunsLike, TableLike, TimesLike, Totals, constant_totals, read_record
+from jsindy.core import SLIGHT, Model, Prior, Problem, Status, System
+from jsindy.data import Segment, Record, RunsLike, TableLike, TimesLike, Totals, constant_totals, read_record
 from jsindy.discovery.figures import from_rows, from_track
 from jsindy.discovery.report import Report
 from jsindy.estimation.paths.terms import choose_terms
@@ -154,7 +154,7 @@ def _discover(
     else:
         wide = given or _widest_polynomials(record, order, _MOST_TERMS)
         found = _by_rows(record, wide, order, discrete, plan and plan.cell)
-        if not discrete and plan is None and _deserves_track(record, system, found.model):
+        if not discrete and plan is None and _deserves_track(record, system, found):
             second = _along_track(record, system, narrow, None)
             found = min(second, found, key=lambda each: int(each.model.status))
     if given is None and concrete(found.model):
@@ -196,17 +196,36 @@ def _by_rows(
     )
 
 
-def _deserves_track(record: Record, system: System, model: Model[Report]) -> bool:
-    """Whether the weak rows misfit in a way that no missing term explains.
+def _deserves_track(record: Record, system: System, found: _Found) -> bool:
+    """Whether the weak rows show a fault that following the samples may mend.
 
-    Noise may then drive the system, or the splines may have missed its quick moments.
+    A misfit that does not recur with the state may be noise that drives the system, or quick
+    moments that the splines missed.
     """
-    verdict = model.report.verdict
-    if verdict is None or not concrete(verdict) or int(model.status) < Status.MISFIT:
-        return False
     quick = sum(record.lengths) * math.prod(system.shape) ** 2 < _SECOND_TRY
-    unexplained = verdict.missed.any() and not verdict.recurs
-    return bool(unexplained and quick and can_follow(record, system))
+    verdict = found.model.report.verdict
+    if verdict is None or not (quick and concrete(found.model) and can_follow(record, system)):
+        return False
+    unexplained = int(found.model.status) >= Status.MISFIT and verdict.missed.any() and not verdict.recurs
+    return bool(unexplained) or (len(holdings(system, record)) > 1 and _seems_held(record, found))
+
+
+def _seems_held(record: Record, found: _Found) -> bool:
+    """Whether the weak rows do better with the inputs half a step late, as holding makes them.
+
+    That delay leaves a misfit or slight terms, so a model with neither is not tried again.
+    """
+    first = found.model.report
+    evidence = np.asarray(first.evidence)[np.asarray(first.support)]
+    if not evidence.size or (first.misfit < 1 + SLIGHT and evidence.min() > SLIGHT**2 * evidence.max()):
+        return False
+
+    def late(run: Segment) -> Segment:
+        return run._replace(u=run.u - np.diff(run.u, axis=0, prepend=run.u[:1]) / 2)
+
+    record = record._replace(segments=tuple(map(late, record.segments)), whole=tuple(map(late, record.whole)))
+    second = _by_rows(record, found.plan.library, found.plan.order, False, found.plan.cell).model.report
+    return bool(np.sum(second.support) < evidence.size or second.misfit < (1 - SLIGHT) * first.misfit)
 
 
 def _along_track(record: Record, system: System, library: Library, plan: Plan | None) -> _Found:

@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import Data, HostArray, concrete, fill, namespace, padded_length
-from jsindy.data import Record, Segment, constant_totals, limits
+from jsindy.data import Record, Segment, constant_totals, find_outliers, limits
 from jsindy.data.times import gaps
 from jsindy.forms.formulation import Formulation
 
@@ -21,6 +21,7 @@ class Track(Data):
 
     Attributes:
         values: The measured states less `centre`, over `spread`. NaN marks a missing one.
+        suspect: Which of them are taken for outliers, until the equations predict them.
         drive: The inputs, and the time if a term reads it.
         steps: The time since the row before; 0 where `first`.
         first: Where a run starts, or starts afresh after a long gap.
@@ -33,6 +34,7 @@ class Track(Data):
     """
 
     values: Float[Array, "rows states"]
+    suspect: Bool[Array, "rows states"]
     drive: Float[Array, "rows inputs"]
     steps: Float[Array, " rows"]
     first: Bool[Array, " rows"]
@@ -97,6 +99,15 @@ def _starts(run: Segment, shot: int | None) -> tuple[np.ndarray, np.ndarray]:
     return first, ahead
 
 
+def _suspects(runs: tuple[Segment, ...], x: HostArray) -> HostArray:
+    """Spikes that lie further outside the other values' range than that range is wide."""
+    xp = namespace(x)
+    spikes = xp.concatenate([find_outliers(run.x, np.zeros(x.shape[1]))[0] for run in runs])
+    rest = ~spikes & ~xp.isnan(x)
+    low, high = x.min(0, where=rest, initial=np.inf), x.max(0, where=rest, initial=-np.inf)
+    return (x < 2 * low - high) | (x > 2 * high - low)
+
+
 def _scales(x: HostArray) -> tuple[HostArray, HostArray]:
     xp = namespace(x)
     x = lax.stop_gradient(x) if xp is jnp else x
@@ -139,19 +150,21 @@ def track_of(record: Record, shot: int | None = None) -> Track:
     xp, offsets = namespace(runs), np.cumsum([0, *record.lengths])
     first, ahead = map(np.concatenate, zip(*(_starts(run, shot) for run in runs), strict=True))
     x = xp.concatenate([run.x for run in runs])
-    centre, spread = _scales(x)
+    suspect = _suspects(runs, x)
+    centre, spread = _scales(xp.where(suspect, np.nan, x))
     steps = xp.concatenate([xp.diff(run.t, prepend=run.t[:1]) for run in runs]) * ~first
     drive = xp.concatenate([run.u for run in runs])
     slots = padded_length(len(x) + 1, _WORK_A_SAMPLE, x, steps, drive) or len(x) + 1
 
     def filled(column: HostArray, value: float) -> HostArray:
         return fill(
-            xp.concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True
+            namespace(column).concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True
         )
 
     real = record.dtype
     return Track.unchecked(
         values=filled((x - centre) / spread, np.nan).astype(real),
+        suspect=fill(suspect, slots),
         drive=fill(drive, slots, repeat=True).astype(real),
         steps=fill(steps, slots).astype(real),
         first=filled(first, True),

@@ -83,7 +83,7 @@ def blank_fit(guess: Guess) -> Fit:
     """What a loop holds before its first descent."""
     (rows, size), unknowns = guess.z.shape, len(guess.w)
     zeros = functools.partial(jnp.zeros, dtype=guess.z.dtype)
-    slopes = zeros((rows, size, size)), zeros((rows, size, unknowns))
+    slopes = *zeros((2, rows, size, size)), zeros((rows, size, unknowns))
     links, root = Transitions(guess.z, *slopes, zeros(rows) > 0), zeros((unknowns, len(guess.v)))
     return Fit(
         guess, links, zeros((unknowns + 1,) * 2), guess, root, zeros(()) + jnp.inf, zeros(()) > 0
@@ -139,13 +139,14 @@ class Effort(NamedTuple):
     rounds: ArrayLike
     exact: ArrayLike = False  # whether the equations' error is annealed away, or estimated
     bar: ArrayLike = np.inf
+    rough: ArrayLike = False  # as in `transitions`; the score then means nothing
 
 
 def _round(
     law: Law, track: Track, belief: Belief, effort: Effort, state: _State
 ) -> tuple[_State, Fit]:
     z, w, v, old = guess = state.guess
-    links = transitions(law, track, z, w, noises.tolerance(law, track, old))
+    links = transitions(law, track, z, w, noises.tolerance(law, track, old), effort.rough)
     found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old))
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
@@ -199,6 +200,6 @@ def _descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effor
 
 def descend(law: Law, track: Track, belief: Belief, guess: Guess, effort: Effort) -> Fit:
     """The last round's fit. If it has not settled, its score is raised by its last change."""
-    kinds = np.int32, np.bool_, track.values.dtype
+    kinds = np.int32, np.bool_, track.values.dtype, np.bool_
     effort = Effort(*(namespace(x).asarray(x, kind) for x, kind in zip(effort, kinds, strict=True)))
     return _descend(law, track, belief, guess, effort)

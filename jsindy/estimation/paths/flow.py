@@ -1,25 +1,28 @@
 """Where each row's state flows to by the next row, and the slopes of that."""
 
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jsindy._numerics.rosenbrock import inverse, rosenbrock
 from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
 
 _MOST_STEPS = 128  # between two rows: several periods, at the finest tolerance
+_LONG = 2.0  # in the record's pace. Evenly spaced samples never move so far, so none is long.
 _FAR = 1e3  # spreads: a state that gets here has blown up, and is followed no further
 
 
 class Transitions(NamedTuple):
-    """z ≈ ends + by_state δz + by_unknown δw, where δz is that of the row before."""
+    """z + onto δz ≈ ends + by_state δz₋ + by_unknown δw, where δz₋ is that of the row before."""
 
     ends: Float[Array, "rows z"]
+    onto: Float[Array, "rows z z"]
     by_state: Float[Array, "rows z z"]
     by_unknown: Float[Array, "rows z unknowns"]
     reached: Bool[Array, " rows"]
@@ -52,7 +55,7 @@ def _across(
     slopes = law.slopes(*at(0 * z, 0 * span))
     if law.system.kind == "map":
         ends = z + law.rates(*at(0 * z, 0 * span))
-        return Transitions(ends, eye + slopes[0], slopes[2], jnp.isfinite(ends).all())
+        return Transitions(ends, eye, eye + slopes[0], slopes[2], jnp.isfinite(ends).all())
 
     def attempt(now: _Progress) -> _Progress:
         share = jnp.minimum(now.step, 1 - now.done)
@@ -84,24 +87,49 @@ def _across(
     done = (span == 0).astype(z.dtype)
     start = _Progress(0 * z, slopes, sensitivity, done, jnp.fmin(step, 1), jnp.array(0))
     end = lax.while_loop(going, attempt, start)
-    return Transitions(z + end.move, *jnp.split(end.sensitivity, [size], axis=1), end.done >= 1)
+    return Transitions(z + end.move, eye, *jnp.split(end.sensitivity, [size], axis=1), end.done >= 1)
 
 
 def _drives(track: Track) -> Float[Array, "rows 2 inputs"]:
     return jnp.stack([jnp.roll(track.drive, 1, axis=0), track.drive], axis=1)
 
 
-def transitions(law: Law, track: Track, z: Array, w: Array, tolerance: Array) -> Transitions:
-    """At a start they are its prior: the known state or else the centre, and the common means."""
-    fresh = track.first | track.ahead
-    spans = jnp.where(fresh, 0, track.steps)
+def _trapezoids(law: Law, track: Track, z: Array, w: Array) -> Transitions:
+    """The trapezoidal rule along the path itself. It is rough, but no model can blow it up."""
+    table, eye = law.coefficients(w), jnp.eye(z.shape[1], dtype=z.dtype)
+    rates = jax.vmap(law.rates, (None, 0, 0, None))(table, z, track.drive, w)
+    by_state, _, by_unknown = jax.vmap(law.slopes, (None, 0, 0, None))(table, z, track.drive, w)
+    half, before = track.steps[:, None, None] / 2, functools.partial(jnp.roll, shift=1, axis=0)
+    return Transitions(
+        before(z) + half[:, 0] * (before(rates) + rates),
+        eye - half * by_state,
+        eye + half * before(by_state),
+        half * (before(by_unknown) + by_unknown),
+        track.real,
+    )
+
+
+def transitions(
+    law: Law, track: Track, z: Array, w: Array, tolerance: Array, rough: ArrayLike = False
+) -> Transitions:
+    """At a start they are its prior: the known state or else the centre, and the common means.
+
+    With `rough`, intervals far longer than the record's pace take the trapezoidal rule. Over those
+    the unstable directions of a model with every term would swamp what the samples say.
+    """
+    fresh, long = track.first | track.ahead, (law.pace * track.steps > _LONG) & rough
     across = jax.vmap(_across, (None, None, None, 0, 0, 0))
+    spans = jnp.where(fresh | long, 0, track.steps)
     found = across(law, w, tolerance, jnp.roll(z, 1, axis=0), _drives(track), spans)
+    if rough is not False:
+        mixed = functools.partial(jax.tree.map, functools.partial(jax.vmap(jnp.where), long))
+        found = lax.cond(long.any(), lambda: mixed(_trapezoids(law, track, z, w), found), lambda: found)
     means = len(law.places) + np.array(law.varying, int)
     picks = np.pad(np.eye(len(w))[means], ((len(law.centre), 0), (0, 0))).astype(z.dtype)
     starts = jnp.pad(jnp.nan_to_num(law.starts), ((0, 0), (0, len(means)))) + picks @ w
     return Transitions(
         jnp.where(fresh[:, None], starts, found.ends),
+        jnp.where(fresh[:, None, None], np.eye(z.shape[1], dtype=z.dtype), found.onto),
         jnp.where(fresh[:, None, None], 0, found.by_state),
         jnp.where(fresh[:, None, None], picks, found.by_unknown),
         fresh | found.reached,

@@ -15,6 +15,7 @@ UNKNOWN = 100.0  # spreads: how far from the centre a start may be
 _WILD = 3.0  # deviations, past which a value's cost grows as a logarithm and not as a square
 OUTLIER = 4.0  # times the sensor's variance, which a value six deviations off is given
 _FURTHER = 6.0  # in χ²: what a sensor's own variance must explain, about as much as a term must
+_FIRST_NOISE, _FIRST_ERROR = 0.05, 0.3  # a usual sensor, and equations far looser than it
 _FALL = 4.0  # the most that a variance falls by in a round, so that the path keeps up with it
 _DRIFT = 0.03  # of the noise: exact equations may drift by this much over a run
 
@@ -33,11 +34,11 @@ def initial(law: Law, track: Track) -> Noises:
     """With equations so loose that the path follows the samples, whatever w is."""
     ones = jnp.ones(law.size, track.values.dtype)
     return Noises(
-        0.05**2 * ones[: len(track.centre)],
-        0.3**2 * ones[: len(law.centre)],
+        _FIRST_NOISE**2 * ones[: len(track.centre)],
+        _FIRST_ERROR**2 * ones[: len(law.centre)],
         ones[: len(law.centre)],
         ones[len(law.centre) :],
-        jnp.ones_like(track.values),
+        jnp.where(track.suspect, squared(track.values / _FIRST_NOISE), 1),
     )
 
 
@@ -51,9 +52,17 @@ def tolerance(law: Law, track: Track, noises: Noises) -> Float[Array, ""]:
     return jnp.clip(jnp.sqrt(noises.sensor.min() / count), _resolution(law).max(), 1e-2)
 
 
+def clock(law: Law, track: Track) -> Float[Array, " rows"]:
+    """Each interval in the record's pace, but at most 1.
+
+    A longer one lies where the states move slowly, and there the equations' error is as small.
+    """
+    return jnp.minimum(law.pace * track.steps, 1)
+
+
 def least_process(law: Law, track: Track, noises: Noises) -> Float[Array, " states"]:
     """What stands for no error in the equations. Some must stay, or chaos would defeat the fit."""
-    length = law.pace * track.steps.sum() / (track.first & track.real).sum()
+    length = clock(law, track).sum() / (track.first & track.real).sum()
     return _DRIFT**2 * jnp.tile(noises.sensor, law.system.order) / length
 
 
@@ -66,7 +75,7 @@ def _measurements(law: Law, track: Track) -> Bool[Array, "rows measured"]:
 def weights(law: Law, track: Track, noises: Noises) -> Float[Array, "rows z+measured"]:
     """1 over the deviation of each row's transition, and of its values."""
     fresh, least = (track.first | track.ahead)[:, None], _resolution(law)
-    flow = noises.extent * (noises.process * law.pace * track.steps[:, None] + least**2)
+    flow = noises.extent * (noises.process * clock(law, track)[:, None] + least**2)
     states = jnp.where(fresh & jnp.isnan(law.starts), UNKNOWN**2, flow)
     constants = jnp.where(fresh, noises.between, 0) + (FLOOR / 10) ** 2
     flow = jnp.hstack([states, constants]) ** -0.5

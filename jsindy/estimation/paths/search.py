@@ -183,7 +183,7 @@ def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
         words, found = best.words, best.walk.fit.guess
         guess = start._replace(w=found.w, v=found.v)
         fit = descend(
-            law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS, best.exact)
+            law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS, best.exact, rough=True)
         )
         first = _after(terms, best.walk, fit, words, np.True_)
         return _better(

@@ -41,7 +41,7 @@ def eliminate(
     size, measured = z.shape[1], values.shape[1]
     eye, height = jnp.eye(size, dtype=z.dtype), 2 * size + measured
     flow, sensor = weights[:, :size, None], weights[:, size:, None]
-    left = jnp.concatenate([-links.by_state, jnp.broadcast_to(eye, links.by_state.shape)], axis=2)
+    left = jnp.concatenate([-links.by_state, links.onto], axis=2)
     right = jnp.concatenate([-links.by_unknown, (z - links.ends)[..., None]], axis=2)
     misses = jnp.where(sensor != 0, sensor * (z[:, :measured] - values)[..., None], 0)
     sensors = sensor * jnp.eye(measured, height, size, dtype=z.dtype)

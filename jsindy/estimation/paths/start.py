@@ -74,7 +74,8 @@ def scaled(
     A coefficient's unit makes its term as large as the state itself times the record's pace. A
     hidden state starts level, at its known start or else at the size of the measured ones.
     """
-    lines, hidden = track.joined(track.values), ~track.seen.any(axis=0)
+    lines = track.joined(jnp.where(track.suspect, jnp.nan, track.values))
+    hidden = ~track.seen.any(axis=0)
     slopes, paces = _slopes(track, lines)
     pace = jnp.fmax(paces.max(), (track.first & track.real).sum() / track.steps.sum() / 4)
     given = starts[:, : len(hidden)]

@@ -12,7 +12,7 @@ from jsindy.core import HORIZON, LEAST_SAMPLES, SWAMPED, Verdict, restarts
 from jsindy.estimation.paths import smoother
 from jsindy.estimation.paths.descent import ROUNDS, Belief, Effort, Fit, descend
 from jsindy.estimation.paths.law import Law
-from jsindy.estimation.paths.noises import OUTLIER
+from jsindy.estimation.paths.noises import OUTLIER, clock
 from jsindy.estimation.trials.clues import pinned
 from jsindy.estimation.trials.recurrence import model_error, share
 from jsindy.estimation.trials.rivals import TIE
@@ -102,7 +102,7 @@ def _judged(law: Law, track: Track, fits: Both, run: Fit, root: Array) -> Runs:
     noise = jnp.minimum(jnp.where(fits.errs, variances.sensor, total), SWAMPED**2)
 
     path, jumps = fits.loose.guess.z, _jumps(track, fits.loose)
-    rates = jumps / jnp.sqrt(jnp.where(track.steps > 0, track.steps * law.pace, 1))[:, None]
+    rates = jumps / jnp.sqrt(jnp.where(track.steps > 0, clock(law, track), 1))[:, None]
     recurring = model_error(rates, path, track.real.sum(), LEAST_SAMPLES)
     moves = (path - jnp.roll(path, 1, axis=0))[:, :size] * (jumps != 0)
     stuck, rail = pinned(track.values, track.seen)
