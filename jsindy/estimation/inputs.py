@@ -35,5 +35,5 @@ def sensor_noise(seen: Observations) -> Float[Array, " inputs"]:
 def path(
     seen: Observations, x: Array, u: Array, noise: Float[Array, " inputs"]
 ) -> Inexact[Array, "samples variables"]:
-    """The library's variables along splines through the states, and through the inputs with noise."""
+    """The library's variables along splines through the states and the noisy inputs."""
     return seen.replace(u=jnp.where(noise > 0, _spline(seen, u), u)).variables(x)

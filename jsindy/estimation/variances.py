@@ -84,7 +84,7 @@ def update(
         old.local.at[: len(pull)].add(jnp.maximum(wild - 1, 0) / typical),
         old.input_unit,
     )
-    # Dither looks like noise, but leaves no residual. The other variances must wait for a fair test.
+    # Dither looks like noise, but leaves no residual. The other variances then wait a round.
     driving = on_inputs[:, 0] / spare < _DRIVING * on_inputs[:, 1 : PROBES + 1].mean(axis=1)
     exact = old._replace(input_unit=jnp.where(driving, 0, old.input_unit))
     return jax.tree.map(lambda a, b: jnp.where(driving.any(), a, b), exact, new), joint
