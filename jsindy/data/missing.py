@@ -25,7 +25,7 @@ def with_partial_rows(record: Record) -> Record:
 
 
 def _bridged(run: Segment) -> Iterator[Segment]:
-    run = run.take(~np.isnan(np.hstack([run.u, run.x_dot])).any(axis=1))
+    run = run.take(np.flatnonzero(~np.isnan(np.hstack([run.u, run.x_dot])).any(axis=1)))
     present = ~np.isnan(run.x)
     broken = np.zeros(len(run.t), bool)  # the step after each row
     for rows in map(np.flatnonzero, present.T):

@@ -11,7 +11,8 @@ from jsindy._numerics import lapack, squared
 from jsindy.core import System
 from jsindy.estimation.pricing import degrees
 
-_RARER = 10.0  # A law is the start of a series: each degree is an order of magnitude less likely.
+# Laws are mostly of low degree, so a further factor must win by the usual odds of significance.
+_RARER = 20.0
 
 
 def naming_costs(system: System) -> Float[np.ndarray, " terms"]:

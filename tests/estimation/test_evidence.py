@@ -21,11 +21,11 @@ def test_a_first_term_pays_an_occam_factor_too():
     assert found == pytest.approx(np.log(1 + 9))
 
 
-def test_each_degree_is_ten_times_less_likely_however_wide_the_library():
+def test_each_degree_is_twenty_times_less_likely_however_wide_the_library():
     x = np.random.default_rng(0).standard_normal((50, 3))
     narrow, wide = (
         evidence.naming_costs(js.ode(x, 1.0, js.library.polynomial(k)).system) for k in (1, 3)
     )
     odds = [part.sum() for part in np.split(np.exp(-wide / 2), [4, 10])]
-    np.testing.assert_allclose(odds, [1, 0.1, 0.01])
+    np.testing.assert_allclose(odds, [1, 1 / 20, 1 / 400])
     np.testing.assert_array_equal(narrow, wide[:4])
