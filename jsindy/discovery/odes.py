@@ -10,7 +10,16 @@ import numpy as np
 
 from jsindy._numerics import concrete, on_host
 from jsindy.core import SLIGHT, Model, Prior, Problem, Status, System
-from jsindy.data import Segment, Record, RunsLike, TableLike, TimesLike, Totals, constant_totals, read_record
+from jsindy.data import (
+    Record,
+    RunsLike,
+    Segment,
+    TableLike,
+    TimesLike,
+    Totals,
+    constant_totals,
+    read_record,
+)
 from jsindy.discovery.figures import from_rows, from_track
 from jsindy.discovery.report import Report
 from jsindy.estimation.paths.terms import choose_terms
@@ -206,7 +215,9 @@ def _deserves_track(record: Record, system: System, found: _Found) -> bool:
     verdict = found.model.report.verdict
     if verdict is None or not (quick and concrete(found.model) and can_follow(record, system)):
         return False
-    unexplained = int(found.model.status) >= Status.MISFIT and verdict.missed.any() and not verdict.recurs
+    unexplained = (
+        int(found.model.status) >= Status.MISFIT and verdict.missed.any() and not verdict.recurs
+    )
     return bool(unexplained) or (len(holdings(system, record)) > 1 and _seems_held(record, found))
 
 
@@ -217,15 +228,23 @@ def _seems_held(record: Record, found: _Found) -> bool:
     """
     first = found.model.report
     evidence = np.asarray(first.evidence)[np.asarray(first.support)]
-    if not evidence.size or (first.misfit < 1 + SLIGHT and evidence.min() > SLIGHT**2 * evidence.max()):
+    if not evidence.size or (
+        first.misfit < 1 + SLIGHT and evidence.min() > SLIGHT**2 * evidence.max()
+    ):
         return False
 
     def late(run: Segment) -> Segment:
         return run._replace(u=run.u - np.diff(run.u, axis=0, prepend=run.u[:1]) / 2)
 
-    record = record._replace(segments=tuple(map(late, record.segments)), whole=tuple(map(late, record.whole)))
-    second = _by_rows(record, found.plan.library, found.plan.order, False, found.plan.cell).model.report
-    return bool(np.sum(second.support) < evidence.size or second.misfit < (1 - SLIGHT) * first.misfit)
+    record = record._replace(
+        segments=tuple(map(late, record.segments)), whole=tuple(map(late, record.whole))
+    )
+    second = _by_rows(
+        record, found.plan.library, found.plan.order, False, found.plan.cell
+    ).model.report
+    return bool(
+        np.sum(second.support) < evidence.size or second.misfit < (1 - SLIGHT) * first.misfit
+    )
 
 
 def _along_track(record: Record, system: System, library: Library, plan: Plan | None) -> _Found:

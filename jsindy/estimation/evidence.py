@@ -39,14 +39,24 @@ def occam_factor(
     return jnp.where(kept.any(), together / jnp.maximum(kept.sum(), 1).astype(alone.dtype), alone)
 
 
+def allowance(
+    system: System, model_error: Float[Array, " equations"]
+) -> Float[Array, "equations terms"]:
+    """What a term pays where so much of each equation's squared residual is model error.
+
+    That does not average out as noise does, and a false term can remove all of it. So it counts
+    for only one nat of a term's name.
+    """
+    return model_error[:, None] * jnp.asarray(naming_costs(system), model_error.dtype) / 2
+
+
 def prices(
     system: System, occam: Array, chi: Array, model_error: Float[Array, " equations"]
 ) -> Float[Array, "equations terms"]:
     """What each term must take off a squared residual, in which `chi` counts as 1 in χ².
 
     All pay one Occam factor, so that the prior's scale, which is a guess, does not choose between
-    rivals. Model error does not average out as noise does, and a false term can remove all of it.
-    So that much counts for only one nat of a term's name.
+    rivals.
     """
     naming = jnp.asarray(naming_costs(system), chi.dtype)
-    return (occam + naming) * chi + model_error[:, None] * naming / 2
+    return (occam + naming) * chi + allowance(system, model_error)

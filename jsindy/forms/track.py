@@ -158,7 +158,9 @@ def track_of(record: Record, shot: int | None = None) -> Track:
 
     def filled(column: HostArray, value: float) -> HostArray:
         return fill(
-            namespace(column).concatenate([column, np.full((1, *column.shape[1:]), value)]), slots, repeat=True
+            namespace(column).concatenate([column, np.full((1, *column.shape[1:]), value)]),
+            slots,
+            repeat=True,
         )
 
     real = record.dtype

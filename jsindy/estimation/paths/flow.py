@@ -87,7 +87,9 @@ def _across(
     done = (span == 0).astype(z.dtype)
     start = _Progress(0 * z, slopes, sensitivity, done, jnp.fmin(step, 1), jnp.array(0))
     end = lax.while_loop(going, attempt, start)
-    return Transitions(z + end.move, eye, *jnp.split(end.sensitivity, [size], axis=1), end.done >= 1)
+    return Transitions(
+        z + end.move, eye, *jnp.split(end.sensitivity, [size], axis=1), end.done >= 1
+    )
 
 
 def _drives(track: Track) -> Float[Array, "rows 2 inputs"]:
@@ -123,7 +125,9 @@ def transitions(
     found = across(law, w, tolerance, jnp.roll(z, 1, axis=0), _drives(track), spans)
     if rough is not False:
         mixed = functools.partial(jax.tree.map, functools.partial(jax.vmap(jnp.where), long))
-        found = lax.cond(long.any(), lambda: mixed(_trapezoids(law, track, z, w), found), lambda: found)
+        found = lax.cond(
+            long.any(), lambda: mixed(_trapezoids(law, track, z, w), found), lambda: found
+        )
     means = len(law.places) + np.array(law.varying, int)
     picks = np.pad(np.eye(len(w))[means], ((len(law.centre), 0), (0, 0))).astype(z.dtype)
     starts = jnp.pad(jnp.nan_to_num(law.starts), ((0, 0), (0, len(means)))) + picks @ w

@@ -4,7 +4,8 @@ An opening fits every term from a path through the samples. It holds the terms s
 degrees smaller, so that the path finds the motion before the terms can fit its faults. A walk then
 moves from set to set while the cost falls. If that took many moves the opening was poor, so the
 best set opens again from the samples. If the equations' error came out large, it may have
-swallowed the sensors' noise, so every term opens again with the equations taken as exact.
+swallowed the sensors' noise, so every term opens again with the equations taken as exact. If
+that error recurs with the state, the prices rise to allow for it, and the best set opens again.
 """
 
 import functools
@@ -21,6 +22,8 @@ from jsindy._numerics.progress import iterate
 from jsindy.core import SLIGHT
 from jsindy.estimation.paths.descent import Belief, Effort, Fit, Guess, blank_fit, descend
 from jsindy.estimation.paths.law import Law
+from jsindy.estimation.paths.noises import clock
+from jsindy.estimation.paths.verdict import recurring
 from jsindy.estimation.paths.vocabulary import Vocabulary
 from jsindy.estimation.trials.rivals import TIE, best_moves
 from jsindy.forms.track import Track
@@ -28,7 +31,7 @@ from jsindy.solvers.subset import Moves, local_search, moves, net
 
 _OPENING_ROUNDS, _TRIAL_ROUNDS = 20, 12
 _HELD_BACK = 0.3  # An opening's prior narrows by this factor for each degree.
-_SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 3
+_SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 5
 _PROMISING = (
     2 * TIE
 )  # how much worse a proposal may look, since the linearisation can be so far off
@@ -82,15 +85,18 @@ def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> tupl
         table = moves(r[:, :-1] / lengths, r[:, -1], words, terms.allowed, lengths)
         return net(table, words, jnp.where(table.rising, terms.prices[1], terms.prices[0]))
 
-    nested = (terms.degrees <= jnp.arange(3)[:, None]) & (terms.degrees > 0).any()
-    starts = (jnp.vstack([words, nested.at[0].set(False)]) | terms.required) & terms.allowed
-    search = functools.partial(local_search, costs, terms.required, jnp.asarray(0.1, r.dtype))
-    wanted = afresh | (jnp.arange(len(starts)) == 0)
-    ends = chunked_map(lambda each: search(*each), (starts, wanted), chunk_size(1, 1))
-    here, order = costs(words), jnp.argsort(ends.cost)
+    here, places = costs(words), jnp.arange(len(words))
     singles, forecasts = best_moves(here, terms.required, _SINGLES)
-    places = jnp.arange(len(words))
     moved = (words & (places != singles[:, :1])) | (places == singles[:, 1:])
+    # A search from a swap finds one term that does the work of two.
+    swaps = moved[jnp.argsort((singles < 0).any(axis=1), stable=True)[:2]]
+    nested = (terms.degrees <= jnp.arange(3)[:, None]).at[0].set(False)
+    starts = (jnp.vstack([words, swaps, nested]) | terms.required) & terms.allowed
+    search = functools.partial(local_search, costs, terms.required, jnp.asarray(0.1, r.dtype))
+    opened = words.sum() == terms.allowed.sum()
+    wanted = jnp.array([True, ~opened, ~opened, afresh, afresh, afresh])
+    ends = chunked_map(lambda each: search(*each), (starts, wanted), chunk_size(1, 1))
+    order = jnp.argsort(ends.cost)
     promising = jnp.append(ends.cost[order] - here.residual, forecasts) < _PROMISING
     return jnp.vstack([ends.support[order], moved]), promising, singles, forecasts
 
@@ -139,6 +145,8 @@ class _Best(NamedTuple):
     """The best walk so far, and the next opening."""
 
     walk: Walk
+    terms: Vocabulary  # with the allowance for `model_error`
+    model_error: Float[Array, " equations"]
     words: Array
     exact: Array
     doubted: Array  # whether an opening has taken the equations as exact
@@ -147,13 +155,28 @@ class _Best(NamedTuple):
 
 
 @compiled
-def _better(terms: Vocabulary, old: _Best, new: Walk) -> _Best:
+def _better(law: Law, track: Track, plain: Vocabulary, old: _Best, new: Walk) -> _Best:
     better = (old.walk.cost - new.cost > 1) | (old.openings == 0)
     walk = jax.tree.map(functools.partial(jnp.where, better), new, old.walk)
-    exact = ~old.doubted & (walk.fit.guess.noises.process > SLIGHT**2).any()
-    going = (exact | (better & (new.steps > 1))) & (old.openings + 1 < _MOST_OPENINGS)
+    variances, count = walk.fit.guess.noises, len(track.centre)
+    exact = ~old.doubted & (variances.process > SLIGHT**2).any()
+
+    # Only the part of the innovations that the equations' error makes can be model error.
+    step = variances.process[:count] * clock(law, track).mean(where=track.steps > 0)
+    shares = jnp.nan_to_num(jnp.divide(*recurring(law, track, walk.fit))).clip(0, 1)
+    model_error = shares * track.seen.sum(axis=0) * step / (step + variances.sensor)
+    raised = ~exact & (model_error > 2 * old.model_error + 1).any()
+    model_error = jnp.maximum(old.model_error, model_error * raised)
+    terms = plain.allowing(law.system, model_error)
+    walk = walk._replace(
+        cost=walk.cost + (terms.prices - old.terms.prices)[0].sum(where=walk.words)
+    )
+
+    going = (exact | raised | (better & (new.steps > 1))) & (old.openings + 1 < _MOST_OPENINGS)
     words = jnp.where(exact, terms.allowed, walk.words)
-    return _Best(walk, words, exact, old.doubted | exact, old.openings + 1, going)
+    return _Best(
+        walk, terms, model_error, words, exact, old.doubted | exact, old.openings + 1, going
+    )
 
 
 @compiled
@@ -168,26 +191,29 @@ def _blank(terms: Vocabulary, start: Guess) -> _Best:
         jnp.array(0),
     )
     walk = Walk(fit, terms.allowed, fit.score, *map(jnp.zeros_like, proposals), *history)
-    return _Best(walk, terms.allowed, *map(jnp.array, (False, False, 0, True)))
+    flags = map(jnp.array, (False, False, 0, True))
+    return _Best(walk, terms, 0 * start.noises.sensor, terms.allowed, *flags)
 
 
-def search(law: Law, track: Track, terms: Vocabulary, start: Guess) -> Walk:
+def search(law: Law, track: Track, plain: Vocabulary, start: Guess) -> Walk:
     """The walk that ended at the least cost."""
 
-    def trial(last: _Trial) -> _Trial:
+    def trial(terms: Vocabulary, last: _Trial) -> _Trial:
         effort = Effort(_TRIAL_ROUNDS, bar=last.bar)
         fit = descend(law, track, last.belief, last.walk.fit.guess, effort)
         return _after(terms, last.walk, fit, last.words, np.False_)
 
     def opening(best: _Best) -> _Best:
-        words, found = best.words, best.walk.fit.guess
-        guess = start._replace(w=found.w, v=found.v)
-        fit = descend(
-            law, track, _opening(terms, words), guess, Effort(_OPENING_ROUNDS, best.exact, rough=True)
+        terms, found = best.terms, best.walk.fit.guess
+        guess, effort = (
+            start._replace(w=found.w, v=found.v),
+            Effort(_OPENING_ROUNDS, best.exact, rough=True),
         )
-        first = _after(terms, best.walk, fit, words, np.True_)
-        return _better(
-            terms, best, iterate(trial, lambda last: last.going, first, "Trying terms").walk
+        fit = descend(law, track, _opening(terms, best.words), guess, effort)
+        first = _after(terms, best.walk, fit, best.words, np.True_)
+        last = iterate(
+            functools.partial(trial, terms), lambda now: now.going, first, "Trying terms"
         )
+        return _better(law, track, plain, best, last.walk)
 
-    return iterate(opening, lambda best: best.going, _blank(terms, start), "Finding the path").walk
+    return iterate(opening, lambda best: best.going, _blank(plain, start), "Finding the path").walk

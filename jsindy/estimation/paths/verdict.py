@@ -74,10 +74,18 @@ def _doubt(track: Track, run: Fit, root: Array) -> Float[Array, " measured"]:
     return jnp.sqrt(doubts[jnp.where(counts.any(axis=1), doubts.max(axis=1), jnp.inf).argmin()])
 
 
-def _jumps(track: Track, fit: Fit) -> Float[Array, "rows measured"]:
+def jumps(track: Track, fit: Fit) -> Float[Array, "rows measured"]:
     """How far the path is from where the row before would take it."""
     linked = ~(track.first | track.ahead)[:, None]
     return ((fit.guess.z - fit.links.ends) * linked)[:, : len(track.centre)]
+
+
+def recurring(law: Law, track: Track, fit: Fit) -> tuple[Array, Array]:
+    """Of each equation's squared error along the path: what recurs with the state, and all."""
+    errors = jumps(track, fit) / jnp.sqrt(jnp.where(track.steps > 0, clock(law, track), 1))[:, None]
+    return model_error(errors, fit.guess.z, track.real.sum(), LEAST_SAMPLES), squared(errors).sum(
+        axis=0
+    )
 
 
 def _pace(track: Track) -> Float[Array, " measured"]:
@@ -97,18 +105,16 @@ def _judged(law: Law, track: Track, fits: Both, run: Fit, root: Array) -> Runs:
     counted, z = track.seen & (variances.wild <= OUTLIER), run.solved.z[:, :size]
     count = jnp.maximum(counted.sum(axis=0), 1).astype(z.dtype)
     # Where the descent has found no run, its path still jumps from row to row.
-    errors = squared(jnp.where(counted, z - track.values, 0)) + squared(_jumps(track, run))
+    errors = squared(jnp.where(counted, z - track.values, 0)) + squared(jumps(track, run))
     total = errors.sum(axis=0) / count * measured
     noise = jnp.minimum(jnp.where(fits.errs, variances.sensor, total), SWAMPED**2)
 
-    path, jumps = fits.loose.guess.z, _jumps(track, fits.loose)
-    rates = jumps / jnp.sqrt(jnp.where(track.steps > 0, clock(law, track), 1))[:, None]
-    recurring = model_error(rates, path, track.real.sum(), LEAST_SAMPLES)
-    moves = (path - jnp.roll(path, 1, axis=0))[:, :size] * (jumps != 0)
+    path, left = fits.loose.guess.z, jumps(track, fits.loose)
+    moves = (path - jnp.roll(path, 1, axis=0))[:, :size] * (left != 0)
     stuck, rail = pinned(track.values, track.seen)
     verdict = Verdict.of(total, noise, count).replace(
         doubt=_doubt(track, run, root),
-        recurring=share(recurring, squared(rates)) * fits.errs,
+        recurring=share(*recurring(law, track, fits.loose)) * fits.errs,
         pace=_pace(track),
         rounding=jnp.finfo(z.dtype).eps * (1 + jnp.abs(track.centre) / track.spread),
         pinned=stuck,
@@ -120,7 +126,7 @@ def _judged(law: Law, track: Track, fits: Both, run: Fit, root: Array) -> Runs:
         verdict,
         jnp.sqrt((total / variances.sensor).max()),
         jnp.where(measured, jnp.sqrt(variances.sensor) * track.spread, jnp.nan),
-        column_norms(jumps) / column_norms(moves) * fits.errs,
+        column_norms(left) / column_norms(moves) * fits.errs,
     )
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import equalities
 from jsindy.core import System, dense
-from jsindy.estimation.evidence import naming_costs
+from jsindy.estimation.evidence import allowance, naming_costs
 from jsindy.estimation.paths.descent import Belief
 from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
@@ -45,6 +45,12 @@ class Vocabulary(NamedTuple):
             return belief, jnp.array(True)
         belief = belief.under(self.rules)
         return belief, ~equalities.violated(self.rules, belief.mean).any()
+
+    def allowing(self, system: System, model_error: Float[Array, " equations"]) -> "Vocabulary":
+        """With prices that allow for this much of each equation's χ² being model error."""
+        return self._replace(
+            prices=self.prices + allowance(system, model_error).ravel()[self.places]
+        )
 
     def price(self, words: Array, v: Array) -> Float[Array, ""]:
         """Of these words, with the signs that they take."""
