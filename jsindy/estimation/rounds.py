@@ -25,6 +25,7 @@ from jsindy.solvers import BestSubset
 from jsindy.solvers.solve import assemble, rows_used
 
 _MOST_DENSE_ROUNDS, _MOST_ROUNDS = 8, 18
+_LATE = _MOST_ROUNDS - 4  # From here the allowance only rises, so that no term comes and goes.
 _ACCURACY = 1e-5  # of the quadrature. Terms can mimic its error so well that no residual shows it.
 
 
@@ -46,6 +47,7 @@ class _State(NamedTuple):
     coefficients: Array
     variances: Variances
     excess: pricing.Excess
+    allowance: Array  # for model error
     misfit: Array
     round: Array
     selecting: Array
@@ -61,6 +63,7 @@ def _start(fixed: Frame) -> _State:
         jnp.zeros(system.shape, seen.x.dtype),
         first,
         pricing.Excess(zeros[0] + 1, zeros),
+        zeros,
         zeros[0],
         *map(jnp.array, (0, False, False, False)),
     )
@@ -79,7 +82,7 @@ def _prices(fixed: Frame, state: _State, triangle: Array, chi: Array) -> Array:
     prior, kept = (lay_out(table, triangle[:, -1:], fixed.places)[0] for table in (prior, kept))
     occam = evidence.occam_factor(triangle[:, :-1] * prior, kept)
     unseen = squared(jnp.maximum(fixed.seen.rounding.max(), _ACCURACY) * triangle[:, -1]).sum()
-    return evidence.prices(fixed.problem.system, occam, chi, state.excess.model_error + unseen)
+    return evidence.prices(fixed.problem.system, occam, chi, state.allowance + unseen)
 
 
 def _whitened_problem(fixed: Frame, state: _State, table: Array) -> tuple[Problem, Array, Array]:
@@ -146,6 +149,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         coefficients,
         kept,
         excess,
+        jnp.maximum(excess.model_error, state.allowance * (state.round >= _LATE)),
         jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
         state.round + 1,
         selecting,
