@@ -51,6 +51,7 @@ class _State(NamedTuple):
     misfit: Array
     round: Array
     selecting: Array
+    chosen: Array  # whether the last round chose its terms
     steady: Array  # whether the last round kept the terms of the one before
     settled: Array
 
@@ -65,7 +66,7 @@ def _start(fixed: Frame) -> _State:
         pricing.Excess(zeros[0] + 1, zeros),
         zeros,
         zeros[0],
-        *map(jnp.array, (0, False, False, False)),
+        *map(jnp.array, (0, False, False, False, False)),
     )
 
 
@@ -76,7 +77,7 @@ def _chi(state: _State, variance: Array) -> Array:
 
 def _prices(fixed: Frame, state: _State, triangle: Array, chi: Array) -> Array:
     """Under the prior that the last round's terms share their equation's typical rate evenly."""
-    kept = state.coefficients != 0
+    kept = (state.coefficients != 0) & state.chosen
     counts = jnp.maximum(kept.sum(axis=1, keepdims=True), 1).astype(chi.dtype)
     prior = fixed.sizes / jnp.sqrt(counts * chi)
     prior, kept = (lay_out(table, triangle[:, -1:], fixed.places)[0] for table in (prior, kept))
@@ -153,6 +154,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
         state.round + 1,
         selecting,
+        state.selecting,
         state.selecting & ((coefficients != 0) == (state.coefficients != 0)).all(),
         state.selecting
         & pricing.settled(coefficients, state.coefficients, errors)
