@@ -1,8 +1,9 @@
 """Data for the examples. Public files are fetched once, into JSINDY_DATA or the user's cache.
 
 Credits: the Hudson's Bay Company's pelt records, by way of Stan's example models; the pendulum of
-Kaheman et al. (arXiv 2205.06231); the EMPS drive of Janot, Gautier and Brunot; the fields and the
-cylinder wake of PySINDy and PDE-FIND; opinf's examples; and DeePyMoD's diffusion field.
+Kaheman et al. (arXiv 2205.06231); the EMPS drive of Janot, Gautier and Brunot; the cascaded tanks
+of Schoukens, Mattsson, Wigren and Noël; the fields and the cylinder wake of PySINDy and PDE-FIND;
+opinf's examples; and DeePyMoD's diffusion field.
 """
 
 from pathlib import Path
@@ -19,7 +20,7 @@ from jsindy.simulation.runs import simulate
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["cylinder_wake", "drive", "fetch", "field", "lorenz", "lynx_hare", "pendulum"]
+__all__ = ["cylinder_wake", "drive", "fetch", "field", "lorenz", "lynx_hare", "pendulum", "tanks"]
 
 
 def fetch(name: str) -> str:
@@ -115,6 +116,25 @@ def drive(held_out: bool = False) -> "DataFrame":
     file = _matlab("DATA_EMPS_PULSES.mat" if held_out else "DATA_EMPS.mat", squeeze=True)
     columns = {"q": file["qm"], "F": file["gtau"] * file["vir"]}
     return require("pandas", "examples").DataFrame(columns)
+
+
+def tanks(held_out: bool = False) -> "DataFrame":
+    """Two water tanks, one above the other: the lower one's level and the pump's drive, in volts.
+
+    The pump fills the upper tank, which is not measured. Both tanks overflow, and the level reads
+    at most 10. The two records start from the same unknown state.
+
+    Returns:
+        A frame of (1024, 2), indexed by seconds: the record for fitting, or the one `held_out`.
+
+    Examples:
+        >>> js.datasets.tanks().loc[4].to_dict()
+        {'level': 5.2154, 'pump': 3.2466}
+    """
+    table = require("pandas", "examples").read_csv(fetch("tanks.csv"))
+    part = "Val" if held_out else "Est"
+    record = table[[f"y{part}", f"u{part}"]].set_axis(["level", "pump"], axis=1)
+    return record.set_axis(table["Ts"][0] * table.index.rename("seconds"))
 
 
 def cylinder_wake() -> tuple[np.ndarray, np.ndarray]:
