@@ -1,15 +1,11 @@
 """`discover` on public measured data, against the published models."""
 
-import os
-from pathlib import Path
-
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from checks import kept
-from public import need
-from systems import integrate
+from public import need, need_table
+from systems import RECHARGE, integrate, rmse
 
 import jsindy as js
 
@@ -70,20 +66,29 @@ def test_the_wake_is_flagged_as_its_best_fit_does_not_run(dtype):
         js.simulate(model, x[0], 3 * t)
 
 
-@pytest.mark.parametrize(
-    ("name", "states", "time", "runs"),
-    [
-        ("theoph", ["conc"], "Time", "Subject"),
-        ("gause_competition", ["caudatum", "aurelia"], "day", None),
-        ("enso", ["nino34", "wwv"], None, None),
-    ],
-)
-def test_models_that_do_not_follow_measured_records_are_flagged(name, states, time, runs, float32):
-    path = Path(os.environ.get("JSINDY_DATA", ""), f"{name}.csv")
-    if not path.exists():
-        pytest.skip("JSINDY_DATA does not hold this table")
-    table = pd.read_csv(path)
-    parts = [part for _, part in table.groupby(runs)] if runs else [table]
-    times = [part[time] for part in parts] if time else 1.0
+def test_gauses_competition(dtype):
+    counts = need_table("gause_competition").set_index("day")
+    model = js.discover(counts, counts.index)
+    assert model.support.sum() <= 6
+    run = js.simulate(model, model.report.states[0], counts.index)
+    assert (rmse(run.states, counts) <= 11).all()
+    starts = np.array([[0.1, 0.1], [1, 100], [100, 1], [200, 200]])
+    assert (js.simulate(model, starts, counts.index).states > 0).all()
+
+
+def test_el_nino_is_the_recharge_oscillator_and_is_flagged_as_the_weather_drives_it(dtype):
+    anomalies = need_table("enso")[["nino34", "wwv"]]
     with pytest.warns(js.FitWarning, match="does not follow"):
-        js.discover([part[states] for part in parts], times)
+        model = js.discover(anomalies, 1.0)
+    assert model.support.sum() <= 5
+    for place, coupling in RECHARGE.items():
+        assert model.coefficient(*place) == pytest.approx(coupling, rel=0.15)
+
+
+def test_pinene_is_linear_and_conserves_its_total(dtype):
+    shares = need_table("pinene").set_index("t_min")
+    model = js.discover(shares, shares.index)
+    assert all(term in shares for terms in kept(model) for term in terms)
+    run = np.asarray(js.simulate(model, shares.iloc[0], shares.index).states)
+    np.testing.assert_allclose(run.sum(axis=1), 100, rtol=1e-4)
+    assert np.sum((run - shares.to_numpy()) ** 2) <= 40
