@@ -1,7 +1,8 @@
 # %% [markdown]
 # # Measured data
 # ## Lynx and hare
-# 21 years of pelt counts from the Hudson's Bay Company. An ensemble finds Lotka and Volterra's terms.
+# 21 years of pelt counts from the Hudson's Bay Company. So short a record is followed from sample
+# to sample. `discover` finds Lotka and Volterra's terms, and an ensemble gives the bands.
 
 # %%
 import jax
@@ -11,8 +12,10 @@ import numpy as np
 import jsindy as js
 
 pelts = js.datasets.lynx_hare()
-models = js.ensemble(js.weak(pelts, pelts.index), size=1000, key=jax.random.key(0))
-print(js.aggregate(models))
+model = js.discover(pelts, pelts.index)
+print(model, model.report, sep="\n\n")
+problem = js.weak(pelts, pelts.index, model.library)
+models = js.ensemble(problem, size=1000, key=jax.random.key(0))
 bands = js.forecast(models, pelts.iloc[0], np.linspace(1900, 1920, 21), level=0.5)
 js.plot.forecast(bands, data=pelts)
 

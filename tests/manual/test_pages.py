@@ -19,6 +19,7 @@ PAGES = [
 EXAMPLES = [path.stem for path in sorted(ROOT.glob("examples/notebooks/*.ipynb"))]
 DATA = {
     "tutorial": ["hudson-bay-lynx-hare.csv"],
+    "cascaded_tanks": ["tanks.csv"],
     "weak_pdes": ["kuramoto_sivishinky.mat"],
     "measured_data": [
         "hudson-bay-lynx-hare.csv",
@@ -31,6 +32,8 @@ PRINTS = {
     "quick_start": r"y' = 2[78]\.\d+ x - [\d.]+ y - [\d.]+ x z",
     "sweeps": "Right terms in 1[456] of 16",
     "measured_data": r"' = \S+ hare - \S+ hare lynx\nlynx' = -\S+ lynx \+ \S+ hare lynx\n",
+    "cascaded_tanks": r"Test RMSE: 0\.2[0-8]",
+    "influenza": r"R0 = (3\.[89]|4\.0)",
     "operator_inference": r"jsindy: error 0\.\d+%",
     "ensembles": "0 members diverged",
     "gradient_training": r"(?s)(y' = (27\.9|28\.0)\d x .*){2}",
