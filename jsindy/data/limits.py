@@ -4,7 +4,7 @@ import math
 
 MAX_TERMS = 20_000
 MAX_NUMBERS = 2**31
-# For a fit along the trajectory, whose search is cubic in the first, and whose memory is the second.
+# For a fit along the trajectory: its search is cubic in the first, and its memory is the second.
 MAX_UNKNOWNS, MAX_SLOPES = 600, 2**27
 
 

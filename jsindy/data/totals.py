@@ -20,7 +20,7 @@ class _Sum(NamedTuple):
     whole: float
     noise: float  # the part of that which differs from row to row
     parts: float  # of the states, added up
-    count: int
+    steps: int
 
 
 def _sum(runs: list[np.ndarray], members: list[int]) -> _Sum:

@@ -67,7 +67,8 @@ def on_track(
     complex_ = jnp.iscomplexobj(model.coefficients) or record.dtype.kind == "c"
     if model.shape or complex_ or system.kind not in ("ode", "map"):
         raise ValueError(
-            "Expected one real model of an ODE or a map, and real data. Aggregate an ensemble first."
+            "Expected one real model of an ODE or a map, and real data. "
+            "Aggregate an ensemble first."
         )
     record = record._replace(dtype=working_dtype(record.dtype, model.coefficients.dtype))
     states = primed(system.states, system.order)

@@ -32,7 +32,8 @@ def refine(
         shot: Let the runs start afresh after this many samples, as for a record that drifts.
 
     Returns:
-        The model with new coefficients, standard errors and status. Its report is an `Assimilation`.
+        The model with new coefficients, standard errors and status, and an `Assimilation` as its
+        report.
 
     Examples:
         >>> t = np.linspace(0, 2, 100)

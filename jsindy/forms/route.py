@@ -70,8 +70,8 @@ def tracked(record: Record, system: System, rows: Problem | None = None) -> Trac
     _refuse_unmeasured(record.whole, record.states)
     check_inputs_are_free(record)
     if rows is None:
-        empty = (np.zeros((0, width), record.dtype) for width in system.shape[::-1])
-        rows = Problem(*empty, system, runs=len(record.lengths))
+        targets, features = (np.zeros((0, width), record.dtype) for width in system.shape)
+        rows = Problem(features, targets, system, runs=len(record.lengths))
     return Tracked.of(rows.replace(system=system), track=track_of(system.complete(record)))
 
 

@@ -129,8 +129,8 @@ def fits_in(record: Record, states: int, unknowns: int) -> bool:
 def check_size(record: Record, states: int, unknowns: int) -> None:
     if not fits_in(record, states, unknowns):
         raise ValueError(
-            f"A fit along the trajectory takes up to {limits.MAX_UNKNOWNS:,} coefficients, and up to "
-            f"{limits.MAX_SLOPES:,} for rows × states × (coefficients + 3 × states). This has "
+            f"A fit along the trajectory takes up to {limits.MAX_UNKNOWNS:,} coefficients, and up "
+            f"to {limits.MAX_SLOPES:,} for rows × states × (coefficients + 3 × states). This has "
             f"{unknowns:,} coefficients, {sum(record.lengths):,} rows and {states:,} states. Use "
             "fewer terms, or part of the record."
         )

@@ -11,6 +11,7 @@ from jaxtyping import PyTree
 
 from jsindy.core import Model, Prior, System, Verdict
 from jsindy.discovery.report import FieldReport, Report
+from jsindy.fitting.assimilation import Assimilation
 from jsindy.library import Term, Terms
 from jsindy.library.expressions import Expression
 from jsindy.library.terms import BuiltIn, Custom, Partial, Rate
@@ -23,7 +24,7 @@ FORMAT = 3
 # Format 1 lacks the reports' `verdict` and a basis's `names`, which then default to None.
 # Formats 1 and 2 lack constants, held inputs and the time, whose fields default to none of them.
 _MODELS = Model, System, Prior, Terms, Term, BuiltIn, Expression, ReducedModel, Basis
-_REPORTS = Report, Verdict, FieldReport, Surrogate, History, Field, Network
+_REPORTS = Report, Assimilation, Verdict, FieldReport, Surrogate, History, Field, Network
 _TYPES = {kind.__name__: kind for kind in (*_MODELS, *_REPORTS)}
 
 

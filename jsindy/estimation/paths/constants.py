@@ -104,7 +104,7 @@ def setting(
 class _Starts(NamedTuple):
     best: Fit
     agreed: Array  # how many starts have ended there
-    count: Array
+    tried: Array
 
 
 @compiled
@@ -121,9 +121,9 @@ def _scattered(law: Law, start: Guess, count: Array) -> Guess:
 def _kept(last: _Starts, fit: Fit) -> _Starts:
     """Of two fits within 1 in χ² the earlier stays, as it is nearer to what the user meant."""
     gain = jnp.nan_to_num(last.best.score - fit.score, nan=-jnp.inf)
-    better = (gain > 1) | (last.count == 0)
+    better = (gain > 1) | (last.tried == 0)
     best = jax.tree.map(functools.partial(jnp.where, better), fit, last.best)
-    return _Starts(best, jnp.where(better, 1, last.agreed + (gain > -1)), last.count + 1)
+    return _Starts(best, jnp.where(better, 1, last.agreed + (gain > -1)), last.tried + 1)
 
 
 def _from_start(given: Setting, track: Track, belief: Belief, guess: Guess, effort: Effort) -> Fit:
@@ -137,7 +137,7 @@ def best_fit(given: Setting, track: Track) -> Fit:
     most = _MOST_STARTS if len(given.law.sizes) else 1
 
     def attempt(last: _Starts) -> _Starts:
-        guess = _scattered(given.law, given.start, last.count)
+        guess = _scattered(given.law, given.start, last.tried)
         effort = Effort(2 * ROUNDS, exact=True, bar=last.best.score)
         return _kept(last, _from_start(given, track, given.belief, guess, effort))
 

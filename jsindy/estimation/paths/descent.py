@@ -83,11 +83,10 @@ def blank_fit(guess: Guess) -> Fit:
     """What a loop holds before its first descent."""
     (rows, size), unknowns = guess.z.shape, len(guess.w)
     zeros = functools.partial(jnp.zeros, dtype=guess.z.dtype)
-    slopes = *zeros((2, rows, size, size)), zeros((rows, size, unknowns))
-    links, root = Transitions(guess.z, *slopes, zeros(rows) > 0), zeros((unknowns, len(guess.v)))
-    return Fit(
-        guess, links, zeros((unknowns + 1,) * 2), guess, root, zeros(()) + jnp.inf, zeros(()) > 0
-    )
+    square, root = zeros((rows, size, size)), zeros((unknowns, len(guess.v)))
+    links = Transitions(guess.z, square, square, zeros((rows, size, unknowns)), zeros(rows) > 0)
+    triangle = zeros((unknowns + 1, unknowns + 1))
+    return Fit(guess, links, triangle, guess, root, zeros(()) + jnp.inf, zeros(()) > 0)
 
 
 def regression(table: Float[Array, "rows unknowns+1"], w: Array) -> Float[Array, "rows unknowns+1"]:
@@ -146,6 +145,7 @@ def _round(
     law: Law, track: Track, belief: Belief, effort: Effort, state: _State
 ) -> tuple[_State, Fit]:
     z, w, v, old = guess = state.guess
+    exact = jnp.asarray(effort.exact)
     links = transitions(law, track, z, w, noises.tolerance(law, track, old), effort.rough)
     found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old))
     triangle = factor(found.table.reshape(-1, len(w) + 1))
@@ -156,7 +156,7 @@ def _round(
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
-    new = noises.update(law, track, old, z + step, *left, jnp.asarray(effort.exact))
+    new = noises.update(law, track, old, z + step, *left, exact)
 
     # Where two steps disagree, the secant through them says how far to go.
     secant = state.share * squared(state.step).sum() / (state.step * (state.step - step)).sum()
@@ -172,18 +172,17 @@ def _round(
 
     score = jnp.where(jnp.isfinite(score) & jnp.isfinite(longest), score, jnp.inf)
     moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
-    annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~effort.exact
+    annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~exact
     settled = (moved < _SETTLED * share) & (longest < _NEAR) & annealed & (forgone < _SETTLED)
     lost = ~links.reached.all() & (state.round >= _PATIENCE)
     hopeless = lost | jnp.isinf(score) | (annealed & (score - _HOPE * moved > effort.bar))
     # Exact fits are wanted to more digits than the score shows, so they go on while they gain.
     gain = squared(triangle[:, :-1] @ change).sum()
-    polishing = effort.exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
+    polishing = exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
     doubted = score + forgone + jnp.where(settled, 0, moved)
     fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
-    return _State(
-        after(share), step, share, score, gain, state.round + 1, (settled & ~polishing) | hopeless
-    ), fit
+    stop = (settled & ~polishing) | hopeless
+    return _State(after(share), step, share, score, gain, state.round + 1, stop), fit
 
 
 @compiled

@@ -39,7 +39,7 @@ class _Progress(NamedTuple):
     sensitivity: Array
     done: Array  # the share of the interval
     step: Array
-    count: Array
+    attempts: Array
 
 
 def _across(
@@ -72,24 +72,24 @@ def _across(
         mean, push = h * (by_state + slopes[0]) / 2, h * (by_unknown + slopes[2]) / 2
         gain = product(inverse(eye - product(mean, 2 / 3 * eye - mean / 6)), eye - mean / 6)
         pushed = product(mean, now.sensitivity) + jnp.pad(push, ((0, 0), (size, 0)))
-        after = move, slopes, now.sensitivity + product(gain, pushed), done
-        ratio = jnp.nan_to_num(
-            (jnp.abs(error) / (1 + jnp.abs(z + move))).max() / tolerance, nan=jnp.inf
-        )
-        kept = jax.tree.map(lambda new, old: jnp.where(ratio <= 2, new, old), after, now[:4])
-        return _Progress(*kept, share * jnp.clip(0.9 * ratio**-0.25, 0.1, 4), now.count + 1)
+        sensitivity = now.sensitivity + product(gain, pushed)
+        error = (jnp.abs(error) / (1 + jnp.abs(z + move))).max()
+        ratio = jnp.nan_to_num(error / tolerance, nan=jnp.inf)
+        step = share * jnp.clip(0.9 * ratio**-0.25, 0.1, 4)
+        now = now._replace(step=step, attempts=now.attempts + 1)
+        after = now._replace(move=move, slopes=slopes, sensitivity=sensitivity, done=done)
+        return jax.tree.map(functools.partial(jnp.where, ratio <= 2), after, now)
 
     def going(now: _Progress) -> Array:
-        return (now.done < 1) & (now.count < _MOST_STEPS) & (jnp.abs(z + now.move).max() < _FAR)
+        return (now.done < 1) & (now.attempts < _MOST_STEPS) & (jnp.abs(z + now.move).max() < _FAR)
 
     step = 4 * tolerance**0.25 / (span * jnp.abs(slopes[0]).sum(axis=1).max())
     sensitivity = jnp.eye(size, size + len(w), dtype=z.dtype)
     done = (span == 0).astype(z.dtype)
     start = _Progress(0 * z, slopes, sensitivity, done, jnp.fmin(step, 1), jnp.array(0))
     end = lax.while_loop(going, attempt, start)
-    return Transitions(
-        z + end.move, eye, *jnp.split(end.sensitivity, [size], axis=1), end.done >= 1
-    )
+    by_state, by_unknown = jnp.split(end.sensitivity, [size], axis=1)
+    return Transitions(z + end.move, eye, by_state, by_unknown, end.done >= 1)
 
 
 def _drives(track: Track) -> Float[Array, "rows 2 inputs"]:

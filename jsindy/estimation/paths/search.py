@@ -32,9 +32,23 @@ from jsindy.solvers.subset import Moves, local_search, moves, net
 _OPENING_ROUNDS, _TRIAL_ROUNDS = 20, 12
 _HELD_BACK = 0.3  # An opening's prior narrows by this factor for each degree.
 _SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 5
-_PROMISING = (
-    2 * TIE
-)  # how much worse a proposal may look, since the linearisation can be so far off
+_PROMISING = 2 * TIE  # A proposal may look this much worse, as the linearisation can be so far off.
+
+
+class Proposals(NamedTuple):
+    """What the linearised problem says to try next.
+
+    Attributes:
+        queue: Sets of words: the ends of searches on that problem, then single moves.
+        promising: Which of those are worth a descent.
+        singles: The word that each single move drops, and the word that it adds; −1 for none.
+        forecasts: What each is forecast to add to the cost.
+    """
+
+    queue: Bool[Array, "proposals words"]
+    promising: Bool[Array, " proposals"]
+    singles: Int[Array, "singles 2"]
+    forecasts: Float[Array, " singles"]
 
 
 class Walk(NamedTuple):
@@ -42,20 +56,13 @@ class Walk(NamedTuple):
 
     Attributes:
         cost: The fit's score plus the words' prices.
-        queue: Proposed sets: the ends of searches on the linearised problem, then single moves.
-        waiting: Which of those are promising and yet to be tried.
-        singles: The word that each single move drops, and the word that it adds; −1 for none.
-        forecasts: What each is forecast to add to the cost.
         visited: The sets that have been tried, with their `costs`.
     """
 
     fit: Fit
     words: Bool[Array, " words"]
     cost: Float[Array, ""]
-    queue: Bool[Array, "proposals words"]
-    waiting: Bool[Array, " proposals"]
-    singles: Int[Array, "singles 2"]
-    forecasts: Float[Array, " singles"]
+    proposals: Proposals
     visited: Bool[Array, "trials words"]
     costs: Float[Array, " trials"]
     trials: Int[Array, ""]
@@ -70,12 +77,12 @@ class Walk(NamedTuple):
 
     def rivals(self) -> Float[Array, " singles"]:
         """What each single move adds to the cost: as tried, or else as forecast."""
-        tried, costs = self.known_costs(self.queue[-len(self.singles) :])
-        return jnp.where(tried & jnp.isfinite(self.forecasts), costs - self.cost, self.forecasts)
+        queue, _, singles, forecasts = self.proposals
+        tried, costs = self.known_costs(queue[-len(singles) :])
+        return jnp.where(tried & jnp.isfinite(forecasts), costs - self.cost, forecasts)
 
 
-def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> tuple[Array, ...]:
-    """The `queue`, `waiting`, `singles` and `forecasts` of a `Walk`."""
+def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> Proposals:
     _, directions, leeway = terms.belief
     rows = jnp.column_stack([fit.triangle[:, :-1] @ directions * leeway, fit.triangle[:, -1]])
     r = triangular_factor(jnp.vstack([rows, jnp.eye(len(words), len(words) + 1, dtype=rows.dtype)]))
@@ -98,7 +105,7 @@ def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> tupl
     ends = chunked_map(lambda each: search(*each), (starts, wanted), chunk_size(1, 1))
     order = jnp.argsort(ends.cost)
     promising = jnp.append(ends.cost[order] - here.residual, forecasts) < _PROMISING
-    return jnp.vstack([ends.support[order], moved]), promising, singles, forecasts
+    return Proposals(jnp.vstack([ends.support[order], moved]), promising, singles, forecasts)
 
 
 class _Trial(NamedTuple):
@@ -123,11 +130,12 @@ def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array
     def moved() -> Walk:
         steps = jnp.where(opening, 0, walk.steps + 1)
         proposals = _proposals(terms, fit, words, steps <= 1)
-        return Walk(fit, words, cost, *proposals, walk.visited, walk.costs, walk.trials, steps)
+        return Walk(fit, words, cost, proposals, walk.visited, walk.costs, walk.trials, steps)
 
     walk = lax.cond(opening | (cost < walk.cost - 0.1), moved, lambda: walk)
-    waiting = walk.waiting & ~walk.known_costs(walk.queue)[0]
-    words = walk.queue[waiting.argmax()]
+    queue, promising = walk.proposals[:2]
+    waiting = promising & ~walk.known_costs(queue)[0]
+    words = queue[waiting.argmax()]
     bar = walk.cost + TIE - terms.prices.min(axis=0).sum(where=words)
     return _Trial(
         walk, words, terms.using(words)[0], bar, waiting.any() & (walk.trials < _MOST_TRIALS)
@@ -184,13 +192,9 @@ def _blank(terms: Vocabulary, start: Guess) -> _Best:
     """Nothing found yet: every word, at an infinite cost."""
     fit, zeros = blank_fit(start), functools.partial(jnp.zeros, dtype=start.z.dtype)
     proposals = jax.eval_shape(_proposals, terms, fit, terms.allowed, jnp.array(True))
-    history = (
-        zeros((_MOST_TRIALS, len(start.v))) > 0,
-        zeros(_MOST_TRIALS),
-        jnp.array(0),
-        jnp.array(0),
-    )
-    walk = Walk(fit, terms.allowed, fit.score, *map(jnp.zeros_like, proposals), *history)
+    proposals, none = jax.tree.map(jnp.zeros_like, proposals), jnp.array(0)
+    visited, costs = zeros((_MOST_TRIALS, len(start.v))) > 0, zeros(_MOST_TRIALS)
+    walk = Walk(fit, terms.allowed, fit.score, proposals, visited, costs, none, none)
     flags = map(jnp.array, (False, False, 0, True))
     return _Best(walk, terms, 0 * start.noises.sensor, terms.allowed, *flags)
 

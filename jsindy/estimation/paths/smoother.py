@@ -19,7 +19,7 @@ from jsindy.estimation.paths.flow import Transitions, product
 
 
 class Eliminated(NamedTuple):
-    """Columns are those of δw and then 1. A row of the record has z equations, and then its values'.
+    """Columns are those of δw and then 1. A row of the record has z equations, then its values'.
 
     Attributes:
         table: The values' innovations over their deviations are `table @ [δw, 1]`.

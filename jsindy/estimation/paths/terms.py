@@ -57,7 +57,7 @@ def _vague(terms: Vocabulary, words: Array) -> Belief:
 
 
 def _rivals(law: Law, terms: Vocabulary, walk: Walk, evidence: Array) -> Rivals:
-    costs, places = walk.rivals(), jnp.append(terms.places, -1)[walk.singles]
+    costs, places = walk.rivals(), jnp.append(terms.places, -1)[walk.proposals.singles]
     equations, best = places // len(law.system.terms), jnp.argsort(costs)[:RIVALS]
     swaps = jnp.where(
         (places >= 0).all(axis=1) & (equations[:, 0] == equations[:, 1]), costs, jnp.inf

@@ -90,7 +90,7 @@ def _draining(law: Law, track: Track) -> Bool[Array, "equations terms"]:
 
 
 def vocabulary(law: Law, track: Track, allowed: Bool[Array, "equations terms"]) -> Vocabulary:
-    """For a law whose w holds every coefficient, and whose `known` ones are those that are fixed."""
+    """For a law whose w holds every coefficient, and whose `known` ones are the fixed."""
     system, prior, real = law.system, law.system.prior, law.units.dtype
     words, unmet = _words(system)
     touches, places = words != 0, (words != 0).argmax(axis=0)
