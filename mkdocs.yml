@@ -16,6 +16,7 @@ nav:
   - tutorial.md
   - data.md
   - discovery.md
+  - trajectories.md
   - verdict.md
   - solvers.md
   - ensembles.md
