@@ -107,7 +107,8 @@ def find_outliers(x: HostArray, noise: HostArray) -> tuple[HostArray, HostArray,
     if not concrete(x, noise) or not np.isnan(x).any():
         return _hampel(x, noise)
     tests = np.zeros(x.shape, bool), x.copy(), np.zeros(x.shape)
-    for state, rows in enumerate(~np.isnan(x.T)):
+    for state in np.flatnonzero(~np.isnan(x).all(axis=0)):
+        rows = ~np.isnan(x[:, state])
         for table, column in zip(tests, _hampel(x[rows, state], noise[state]), strict=True):
             table[rows, state] = column
     return tests

@@ -12,6 +12,7 @@ Totals = tuple[tuple[int, ...], ...]  # the states in each, by place
 
 _MOST_STATES, _MOST_ROWS = 8, 2000  # up to which every subset is tried, and on every row
 _STEADY = 0.15  # A total that varies by more than this share of its parts' spread is not constant.
+_ONE_PERCENT = 2.33  # standard errors
 
 
 class _Sum(NamedTuple):
@@ -37,7 +38,7 @@ def _sum(runs: list[np.ndarray], members: list[int]) -> _Sum:
 def constant_totals(record: Record) -> Totals:
     """Sets of states, none shared, whose sum is only noise about a constant in each run.
 
-    That is von Neumann's test, at two standard errors. Each state must be needed for it.
+    That is von Neumann's test, at the 1% level. Each state must be needed for it.
     """
     if not concrete([run.x for run in record.whole]):
         return ()
@@ -46,8 +47,11 @@ def constant_totals(record: Record) -> Totals:
     sizes = range(2, count + 1) if count <= _MOST_STATES else [count]
     for members in (each for size in sizes for each in itertools.combinations(range(count), size)):
         whole, noise, parts, steps = _sum(runs, list(members))
-        chance, rounding = 1 + 2 / steps**0.5, 1e-10 * parts
-        if steps > 3 and whole < min(chance * noise + rounding, _STEADY**2 * parts):
+        if steps < 5:
+            continue
+        chance = 1 / (1 - _ONE_PERCENT * ((steps - 1) / (steps**2 + 2 * steps)) ** 0.5)
+        rounding = 1e-10 * parts
+        if whole < min(chance * noise + rounding, _STEADY**2 * parts):
             without = (_sum(runs, [i for i in members if i != j]).whole for j in members)
             if min(without) > chance * whole + rounding:
                 found.append((whole / parts, members))

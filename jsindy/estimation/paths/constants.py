@@ -63,7 +63,7 @@ def _setting(
     )
     w = jnp.append(flat[places] / law.units, levels)
     leeway = jnp.append(VAGUE * jnp.maximum(jnp.abs(w[: len(places)]), 1), 0 * levels + _FACTORS)
-    belief = Belief(w, jnp.eye(len(w), dtype=real), leeway)
+    belief = Belief(w, jnp.eye(len(w), dtype=real), jnp.diag(1 / leeway))
     if system.prior.equalities:
         matrix, totals = (
             jnp.asarray(part, real) for part in system.prior.equality_system(system.shape)

@@ -1,6 +1,6 @@
 """Gauss–Newton rounds on the path and the unknowns, while the noises climb their likelihood.
 
-    minimise  Σ ‖(yₖ − Hₖzₖ)/σ‖² + Σ ‖(zₖ₊₁ − flow(zₖ; w))/(q √Δₖ)‖² + ‖v/leeway‖²
+    minimise  Σ ‖(yₖ − Hₖzₖ)/σ‖² + Σ ‖(zₖ₊₁ − flow(zₖ; w))/(q √Δₖ)‖² + ‖firmness v‖²
 
 A fit's score is −2 log of its evidence: that minimum, plus the log-determinants that come from
 integrating over z and w.
@@ -25,6 +25,7 @@ from jsindy._numerics import (
     triangular_factor,
 )
 from jsindy.estimation.paths import noises, smoother
+from jsindy.estimation.paths.amounts import start_cost
 from jsindy.estimation.paths.flow import Transitions, transitions
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.noises import Noises
@@ -41,22 +42,22 @@ _FAILED = 1e3  # in χ², for each interval that the integrator could not cross
 
 
 class Belief(NamedTuple):
-    """The prior w = mean + directions @ v, where each v is normal, with the deviation `leeway`."""
+    """The prior w = mean + directions @ v, where firmness @ v is standard normal."""
 
     mean: Float[Array, " unknowns"]
     directions: Float[Array, "unknowns directions"]  # zeros for one that is not in use
-    leeway: Float[Array, " directions"]
+    firmness: Float[Array, "directions directions"]  # triangular
 
     @compiled
     def pinned(self, w: Array) -> "Belief":
-        return Belief(w, 0 * self.directions, self.leeway)
+        return Belief(w, 0 * self.directions, self.firmness)
 
     def under(self, rules: equalities.Equalities) -> "Belief":
         """Given that C w = d, or as near to that as its directions allow."""
         (matrix, totals), directions = rules, self.directions
         spans = directions @ lapack.pinv(matrix @ directions)
         mean = self.mean + spans @ (totals - matrix @ self.mean)
-        return Belief(mean, directions - spans @ matrix @ directions, self.leeway)
+        return Belief(mean, directions - spans @ matrix @ directions, self.firmness)
 
 
 class Guess(NamedTuple):
@@ -96,14 +97,17 @@ def regression(table: Float[Array, "rows unknowns+1"], w: Array) -> Float[Array,
 
 def _solve(belief: Belief, triangle: Array, guess: Guess) -> tuple[Array, ...]:
     """δw, δv, the root of the covariance of w, and the score less the path's volume."""
-    mean, directions, leeway = belief
+    mean, directions, firmness = belief
     a, v = triangle[:, :-1], guess.v * directions.any(axis=0)
     back = mean + directions @ v - guess.w
     rows = jnp.column_stack([a @ directions, triangle[:, -1] + a @ back])
-    r = triangular_factor(jnp.vstack([rows, jnp.column_stack([jnp.diag(1 / leeway), v / leeway])]))
+    r = triangular_factor(jnp.vstack([rows, jnp.column_stack([firmness, firmness @ v])]))
     root = lapack.invert_upper(r[:-1, :-1])
     change = -root @ r[:-1, -1]
-    score = squared(r[-1, -1]) + 2 * jnp.log(jnp.abs(jnp.diagonal(r)[:-1]) * leeway).sum()
+    score = (
+        squared(r[-1, -1])
+        + 2 * jnp.log(jnp.abs(jnp.diagonal(r)[:-1] / jnp.diagonal(firmness))).sum()
+    )
     return back + directions @ change, v + change - guess.v, directions @ root, score
 
 
@@ -147,7 +151,9 @@ def _round(
     z, w, v, old = guess = state.guess
     exact = jnp.asarray(effort.exact)
     links = transitions(law, track, z, w, noises.tolerance(law, track, old), effort.rough)
-    found = smoother.eliminate(links, z, track.values, noises.weights(law, track, old))
+    found = smoother.eliminate(
+        links, z, track.values, noises.weights(law, track, old, effort.rough)
+    )
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
     score += found.volume + noises.prior_cost(track, old) + _FAILED * (~links.reached).sum()
@@ -156,6 +162,8 @@ def _round(
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
     left = smoother.residuals(found, found.table @ column, found.table[..., :-1] @ root)
+    doubts = old.sensor * old.wild * jnp.maximum(1 - left[1][:, law.size :], noises.FLOOR)
+    score += start_cost(law, track, z + step, doubts)
     new = noises.update(law, track, old, z + step, *left, exact)
 
     # Where two steps disagree, the secant through them says how far to go.

@@ -96,6 +96,10 @@ def _drives(track: Track) -> Float[Array, "rows 2 inputs"]:
     return jnp.stack([jnp.roll(track.drive, 1, axis=0), track.drive], axis=1)
 
 
+def long_intervals(law: Law, track: Track) -> Bool[Array, " rows"]:
+    return law.pace * track.steps > _LONG
+
+
 def _trapezoids(law: Law, track: Track, z: Array, w: Array) -> Transitions:
     """The trapezoidal rule along the path itself. It is rough, but no model can blow it up."""
     table, eye = law.coefficients(w), jnp.eye(z.shape[1], dtype=z.dtype)
@@ -119,7 +123,7 @@ def transitions(
     With `rough`, intervals far longer than the record's pace take the trapezoidal rule. Over those
     the unstable directions of a model with every term would swamp what the samples say.
     """
-    fresh, long = track.first | track.ahead, (law.pace * track.steps > _LONG) & rough
+    fresh, long = track.first | track.ahead, long_intervals(law, track) & rough
     across = jax.vmap(_across, (None, None, None, 0, 0, 0))
     spans = jnp.where(fresh | long, 0, track.steps)
     found = across(law, w, tolerance, jnp.roll(z, 1, axis=0), _drives(track), spans)

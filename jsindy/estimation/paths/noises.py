@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jsindy._numerics import squared
 from jsindy.core import SLIGHT
+from jsindy.estimation.paths.flow import long_intervals
 from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
 
@@ -72,10 +73,18 @@ def _measurements(law: Law, track: Track) -> Bool[Array, "rows measured"]:
     return track.seen & ~(jnp.abs(track.values - law.starts[:, :count]) <= _resolution(law)[:count])
 
 
-def weights(law: Law, track: Track, noises: Noises) -> Float[Array, "rows z+measured"]:
-    """1 over the deviation of each row's transition, and of its values."""
+def weights(
+    law: Law, track: Track, noises: Noises, rough: ArrayLike = False
+) -> Float[Array, "rows z+measured"]:
+    """1 over the deviation of each row's transition, and of its values.
+
+    With `rough`, a long interval takes the trapezoidal rule, whose error is the states' noise
+    times its length.
+    """
     fresh, least = (track.first | track.ahead)[:, None], _resolution(law)
     flow = noises.extent * (noises.process * clock(law, track)[:, None] + least**2)
+    lengths = law.pace * track.steps * (long_intervals(law, track) & rough)
+    flow += squared(lengths)[:, None] * jnp.tile(noises.sensor, law.system.order)
     states = jnp.where(fresh & jnp.isnan(law.starts), UNKNOWN**2, flow)
     constants = jnp.where(fresh, noises.between, 0) + (FLOOR / 10) ** 2
     flow = jnp.hstack([states, constants]) ** -0.5

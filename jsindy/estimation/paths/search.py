@@ -30,7 +30,6 @@ from jsindy.forms.track import Track
 from jsindy.solvers.subset import Moves, local_search, moves, net
 
 _OPENING_ROUNDS, _TRIAL_ROUNDS = 20, 12
-_HELD_BACK = 0.3  # An opening's prior narrows by this factor for each degree.
 _SINGLES, _MOST_TRIALS, _MOST_OPENINGS = 6, 48, 5
 _PROMISING = 2 * TIE  # A proposal may look this much worse, as the linearisation can be so far off.
 
@@ -83,13 +82,21 @@ class Walk(NamedTuple):
 
 
 def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> Proposals:
-    _, directions, leeway = terms.belief
-    rows = jnp.column_stack([fit.triangle[:, :-1] @ directions * leeway, fit.triangle[:, -1]])
-    r = triangular_factor(jnp.vstack([rows, jnp.eye(len(words), len(words) + 1, dtype=rows.dtype)]))
-    lengths = column_norms(r[:, :-1])
+    _, directions, firmness = terms.belief
+    rows = jnp.column_stack([fit.triangle[:, :-1] @ directions, fit.triangle[:, -1]])
+    prior = jnp.pad(firmness, ((0, 1), (0, 1)))
+    both = jnp.stack([triangular_factor(jnp.vstack([rows, prior])), prior])
+    lengths = jax.vmap(column_norms)(both[..., :-1])
 
     def costs(words: Array) -> Moves:
-        table = moves(r[:, :-1] / lengths, r[:, -1], words, terms.allowed, lengths)
+        each = jax.vmap(moves, (0, 0, None, None, 0))
+        found = each(
+            both[..., :-1] / lengths[:, None], both[..., -1], words, terms.allowed, lengths
+        )
+        # The Occam factor is the posterior's log-determinant less the prior's.
+        table = Moves(
+            *(x[0] - jnp.where(jnp.isfinite(x[1]), x[1], 0) for x in found[:4]), found.rising[0]
+        )
         return net(table, words, jnp.where(table.rising, terms.prices[1], terms.prices[0]))
 
     here, places = costs(words), jnp.arange(len(words))
@@ -99,7 +106,7 @@ def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> Prop
     swaps = moved[jnp.argsort((singles < 0).any(axis=1), stable=True)[:2]]
     nested = (terms.degrees <= jnp.arange(3)[:, None]).at[0].set(False)
     starts = (jnp.vstack([words, swaps, nested]) | terms.required) & terms.allowed
-    search = functools.partial(local_search, costs, terms.required, jnp.asarray(0.1, r.dtype))
+    search = functools.partial(local_search, costs, terms.required, jnp.asarray(0.1, rows.dtype))
     opened = words.sum() == terms.allowed.sum()
     wanted = jnp.array([True, ~opened, ~opened, afresh, afresh, afresh])
     ends = chunked_map(lambda each: search(*each), (starts, wanted), chunk_size(1, 1))
@@ -144,9 +151,7 @@ def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array
 
 @compiled
 def _opening(terms: Vocabulary, words: Array) -> Belief:
-    belief = terms.using(words)[0]
-    held_back = _HELD_BACK ** jnp.maximum(terms.degrees, 1).astype(belief.leeway.dtype)
-    return belief._replace(leeway=belief.leeway * held_back)
+    return terms.using(words, opening=True)[0]
 
 
 class _Best(NamedTuple):

@@ -15,6 +15,7 @@ from jsindy.estimation.paths.descent import ROUNDS, VAGUE, Belief, Effort, Fit, 
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.outcome import Outcome, outcome
 from jsindy.estimation.paths.search import Walk, search
+from jsindy.estimation.paths.sizes import LEEWAY
 from jsindy.estimation.paths.start import held_apart, scaled
 from jsindy.estimation.paths.verdict import Both, Runs, believed, try_runs
 from jsindy.estimation.paths.vocabulary import Vocabulary, vocabulary
@@ -46,14 +47,14 @@ def _prepared(
     )
     starts = jnp.full((len(track.steps), equations * system.order), jnp.nan, real)
     law, z, _ = scaled(system, track, known, places, jnp.zeros(0, real), starts, held, ())
-    words = vocabulary(law, track, allowed)
-    return law, words, Guess(z, 0 * law.units, 0 * words.belief.leeway, noises.initial(law, track))
+    words = vocabulary(law, track, z, allowed)
+    return law, words, Guess(z, 0 * law.units, 0 * words.prices[0], noises.initial(law, track))
 
 
 @compiled
 def _vague(terms: Vocabulary, words: Array) -> Belief:
     belief = terms.using(words)[0]
-    return belief._replace(leeway=VAGUE * belief.leeway)
+    return belief._replace(firmness=belief.firmness / VAGUE)
 
 
 def _rivals(law: Law, terms: Vocabulary, walk: Walk, evidence: Array) -> Rivals:
@@ -96,7 +97,7 @@ def _concluded(
     # On these rows alone, the prices must lead to the choice that the descents made.
     frozen = lax.stop_gradient(reduced)
     table = moves(frozen.features / frozen.scale, frozen.targets[:, 0], support, frozen.allowed[0])
-    occam = jnp.log1p(squared(terms.belief.leeway[0] * law.units * frozen.scale))
+    occam = jnp.log1p(squared(LEEWAY * law.units * frozen.scale))
     prices = occam + np.tile(naming_costs(system), measured).astype(occam.dtype)
     prices = jnp.where(support, jnp.minimum(prices, table.drop / 2), prices)
     needed = jnp.maximum(-table.add, (prices[:, None] - table.swap).max(axis=0))

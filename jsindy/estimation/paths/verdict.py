@@ -18,6 +18,8 @@ from jsindy.estimation.trials.recurrence import model_error, share
 from jsindy.estimation.trials.rivals import TIE
 from jsindy.forms.track import Track
 
+_ALIASED = 1.0  # of the spread between samples: a sine wave with six samples a period
+
 
 class Both(NamedTuple):
     """The same equations, fitted as exact and with an error of their own."""
@@ -89,10 +91,12 @@ def recurring(law: Law, track: Track, fit: Fit) -> tuple[Array, Array]:
 
 
 def _pace(track: Track) -> Float[Array, " measured"]:
+    """How much neighbouring values differ; 0 if so little that it is no cause of a bad fit."""
     before = jnp.roll(track.neighbours(track.seen)[0], 1, axis=0)
     changes = squared(track.values - jnp.take_along_axis(track.values, before, 0))
     counted = track.seen & (before >= 0) & ~track.first[:, None]
-    return jnp.sqrt(jnp.nan_to_num(changes.mean(axis=0, where=counted)))
+    pace = jnp.sqrt(changes.mean(axis=0, where=counted))
+    return jnp.where(pace > _ALIASED, pace, 0)
 
 
 @compiled

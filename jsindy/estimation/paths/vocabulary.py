@@ -7,17 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import equalities
+from jsindy._numerics import equalities, triangular_factor
 from jsindy.core import System, dense
 from jsindy.estimation.evidence import allowance, naming_costs
+from jsindy.estimation.paths.amounts import draining_costs
 from jsindy.estimation.paths.descent import Belief
 from jsindy.estimation.paths.law import Law
+from jsindy.estimation.paths.sizes import firmness
 from jsindy.forms.track import Track
 
-_LEEWAY = 2.0  # in `Law.units`: terms often cancel, so one may be a few times the typical rate
-_NOT_AN_AMOUNT = 2 * np.log(1000)  # Odds against a term that takes an amount below zero.
 _FORBIDDEN = 1e9
-_DIPS = 0.25  # spreads by which noise may take an amount that is near zero below it
 
 
 class Vocabulary(NamedTuple):
@@ -25,12 +24,14 @@ class Vocabulary(NamedTuple):
 
     Attributes:
         belief: With every word in use.
+        held_back: The firmness of an opening's belief.
         places: Each word's first coefficient, among the flattened.
         prices: In χ², for a negative and for a positive value.
         rules: The equalities, on w, that words do not keep by themselves.
     """
 
     belief: Belief
+    held_back: Float[Array, "words words"]
     places: Int[Array, " words"]
     degrees: Int[Array, " words"]
     allowed: Bool[Array, " words"]
@@ -38,9 +39,13 @@ class Vocabulary(NamedTuple):
     prices: Float[Array, "2 words"]
     rules: equalities.Equalities | None
 
-    def using(self, words: Bool[Array, " words"]) -> tuple[Belief, Bool[Array, ""]]:
-        """The belief in these words alone, and whether they can meet the equalities."""
-        belief = self.belief._replace(directions=self.belief.directions * words)
+    def using(
+        self, words: Bool[Array, " words"], opening: bool = False
+    ) -> tuple[Belief, Bool[Array, ""]]:
+        """The belief, given that the other words are zero; and whether it meets the equalities."""
+        mean, directions, firmness = self.belief
+        rows = [(self.held_back if opening else firmness) * words, jnp.diag(~words)]
+        belief = Belief(mean, directions * words, triangular_factor(jnp.vstack(rows)))
         if self.rules is None:
             return belief, jnp.array(True)
         belief = belief.under(self.rules)
@@ -74,31 +79,19 @@ def _words(system: System) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack([*eye[~tied[simple].any(axis=0)], *transfers]), ~simple
 
 
-def _draining(law: Law, track: Track) -> Bool[Array, "equations terms"]:
-    """Where all states are amounts: the terms that, if negative, would take one below zero."""
-    system = law.system
-    lowest = jnp.nanmin(track.values, axis=0) + track.centre / track.spread
-    amounts = (lowest > -_DIPS).all() & (system.order == 1) & (system.kind == "ode")
-    positive = [True] * (len(system.terms.variables) - track.drive.shape[1])
-    positive = jnp.append(jnp.array(positive), (track.drive >= 0).all(axis=0))
-    members = system.terms.members
-    holds = np.array([[x in term.factors for term in members] for x in system.terms.variables])
-    plain = np.array([all(isinstance(x, str) for x in term.factors) for term in members])
-    return (
-        amounts & plain & ~(holds & ~positive[:, None]).any(axis=0) & ~holds[: len(system.states)]
-    )
-
-
-def vocabulary(law: Law, track: Track, allowed: Bool[Array, "equations terms"]) -> Vocabulary:
+def vocabulary(
+    law: Law, track: Track, z: Array, allowed: Bool[Array, "equations terms"]
+) -> Vocabulary:
     """For a law whose w holds every coefficient, and whose `known` ones are the fixed."""
     system, prior, real = law.system, law.system.prior, law.units.dtype
     words, unmet = _words(system)
     touches, places = words != 0, (words != 0).argmax(axis=0)
     directions = jnp.asarray(words, real) / law.units[:, None]
-    directions /= jnp.exp(jnp.log(jnp.abs(directions)).mean(axis=0, where=touches))
+    lengths = jnp.exp(jnp.log(jnp.abs(directions)).mean(axis=0, where=touches))
+    spelling = lengths[:, None] * np.linalg.pinv(words).astype(real) * law.units
     signs = dense(prior.signs, system.shape).ravel()
     against = [
-        _FORBIDDEN * (signs > 0) + _NOT_AN_AMOUNT * _draining(law, track).ravel(),
+        _FORBIDDEN * (signs > 0) + draining_costs(law, track).ravel(),
         jnp.asarray(_FORBIDDEN * (signs < 0)),
     ]
     prices = [against[side] @ (words > 0) + against[1 - side] @ (words < 0) for side in (0, 1)]
@@ -111,8 +104,10 @@ def vocabulary(law: Law, track: Track, allowed: Bool[Array, "equations terms"]) 
         rules = equalities.rescale((matrix, totals), 1 / law.units)
     barred = (~allowed | prior.is_fixed(system.shape)).ravel()
     allowed = ~(touches & barred[:, None]).any(axis=0)
+    plain, held_back = firmness(law, track, z, spelling, places)
     return Vocabulary(
-        Belief(0 * law.units, directions, jnp.full(len(places), _LEEWAY, real)),
+        Belief(0 * law.units, directions / lengths, plain),
+        held_back,
         jnp.asarray(places),
         jnp.asarray(degrees[places % len(degrees)]),
         allowed,
