@@ -49,7 +49,7 @@ def record_noise(record: Record) -> HostArray:
 
 def input_noise(record: Record) -> HostArray:
     """The white part of each input, as a standard deviation. It may be noise, or excitation."""
-    if not record.inputs:
+    if not record.segments[0].u.shape[1]:
         return np.zeros(0)
     inputs = tuple(part._replace(x=part.u) for part in record.segments)
     return _column_noise(record._replace(segments=inputs))

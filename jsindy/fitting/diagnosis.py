@@ -62,7 +62,9 @@ def explain(
     """The cause of a status and its remedy, given what a verdict `found`."""
     match status:
         case Status.NOT_CONVERGED:
-            return "The solver had not converged when it stopped. Raise its max_iter."
+            return (
+                "The fit had not converged when it stopped. If it has a solver, raise its max_iter."
+            )
         case Status.NOT_UNIQUE | Status.MISFIT:
             return found or _dependency(problem)
         case Status.EMPTY_EQUATION:

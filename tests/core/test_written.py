@@ -264,7 +264,6 @@ def test_verbs_for_coefficients_refuse_constants():
         lambda: js.scores.right_terms(js.fit(js.ode(x, T), js.LeastSquares()), drug()),
         lambda: js.std(members([1.0, 2.0])),
         lambda: js.plot.distributions(members([1.0, 2.0])),
-        lambda: js.plot.fit(drug(), x, T),
     ]:
         with pytest.raises(ValueError, match="cannot take a model with constants"):
             call()

@@ -229,7 +229,6 @@ def changed(array, index, value):
         (pd.DataFrame({"a": OSC[:, 0], "note": "ok"}), OSC_T, {}, "Row 0 of column 'note'"),
         (OSC, np.tile(OSC_T[:500], 4), {}, "row 500.*list"),
         ([OSC, OSC[:2]], 0.01, {}, "Run 1 has 2 samples"),
-        (X[:8], T[:8], {"library": js.library.polynomial(3)}, "8 rows for 20 terms"),
         (OSC[:10], OSC_T[:10], {"u": np.ones(9)}, "9 rows for 10 times"),
         (OSC, (OSC_T + 1e4).astype(np.float32), {}, r"0\.00098.*0\.01"),
         (
@@ -245,3 +244,8 @@ def changed(array, index, value):
 def test_mistakes_are_named(x, t, options, message, find):
     with pytest.raises(ValueError, match=message):
         find(x, t, **options)
+
+
+def test_fewer_rows_than_terms_are_refused():
+    with pytest.raises(ValueError, match="8 rows for 20 terms"):
+        js.fit(js.ode(X[:8], T[:8], js.library.polynomial(3)))

@@ -68,10 +68,11 @@ def test_the_wake_is_flagged_as_its_best_fit_does_not_run(dtype):
 
 def test_gauses_competition(dtype):
     counts = need_table("gause_competition").set_index("day")
-    model = js.discover(counts, counts.index)
+    with pytest.warns(js.FitWarning, match="cannot tell"):
+        model = js.discover(counts, counts.index)
     assert model.support.sum() <= 6
     run = js.simulate(model, model.report.states[0], counts.index)
-    assert (rmse(run.states, counts) <= 11).all()
+    assert (rmse(run.states, counts) <= 11).all() and (run.states > 0).all()
     starts = np.array([[0.1, 0.1], [1, 100], [100, 1], [200, 200]])
     assert (js.simulate(model, starts, counts.index).states > 0).all()
 
@@ -87,7 +88,8 @@ def test_el_nino_is_the_recharge_oscillator_and_is_flagged_as_the_weather_drives
 
 def test_pinene_is_linear_and_conserves_its_total(dtype):
     shares = need_table("pinene").set_index("t_min")
-    model = js.discover(shares, shares.index)
+    with pytest.warns(js.FitWarning, match="states are dependent"):
+        model = js.discover(shares, shares.index)
     assert all(term in shares for terms in kept(model) for term in terms)
     run = np.asarray(js.simulate(model, shares.iloc[0], shares.index).states)
     np.testing.assert_allclose(run.sum(axis=1), 100, rtol=1e-4)

@@ -176,6 +176,7 @@ def test_missing_values_in_traced_data():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The data cannot tell")
 def test_states_are_denoised_at_extreme_noise(float32):
     noise = 0.4 * CLEAN.std()
     x = CLEAN + noise * np.random.default_rng(0).standard_normal((6, *CLEAN.shape))

@@ -27,7 +27,7 @@ def test_only_a_resolved_signal_with_white_noise_counts_as_noisy():
         lfilter([1], [1, -0.98], WHITE),
     ]
     u = np.column_stack([force(T) + 0.05 * WHITE, *exact])
-    seen = js.weak(np.sin(5 * T), T, js.library.polynomial(1), u=u).observations
+    seen = js.weak(np.sin(5 * T), T, js.library.polynomial(1), u=u, cell=3).observations
     np.testing.assert_allclose(sensor_noise(seen), [0.05] + [0] * len(exact), rtol=0.05)
 
 

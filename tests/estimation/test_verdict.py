@@ -93,16 +93,24 @@ def test_stuck_values_are_named_and_the_remedy_works(flaw):
     else:
         x[400:415], value = 9999, 9999
     with pytest.warns(js.FitWarning, match=rf"exactly {value}\. If the sensor is clipped.*NaN"):
-        js.discover(x, T, LINEAR)
+        js.fit(js.weak(x, T, LINEAR))
     assert_recovers(js.discover(np.where(x == value, np.nan, x), T, LINEAR), OSCILLATOR, 0.01)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", [0.08, 0.15, 0.4])
-def test_coarse_sampling_is_blamed(step):
-    x, t = lorenz(1000, step)
+def test_discover_sets_a_clipped_sensors_values_aside():
+    x = noisy(oscillator(T)[0], 0.01)
+    model = js.discover(np.minimum(x, 0.9), T, LINEAR)
+    assert_recovers(model, OSCILLATOR, 0.01)
+    assert model.report.outliers[x > 1].all() and not model.report.outliers[x < 0.9].any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("door", "step"), [("fit", 0.08), ("fit", 0.15), ("discover", 0.4)])
+def test_coarse_sampling_is_blamed(door, step):
+    x, t = lorenz(300, step)
     with pytest.warns(js.FitWarning, match="Most likely the sampling .* too coarse") as caught:
-        js.discover(noisy(x, 0.01), t)
+        DOORS[door](noisy(x, 0.01), t)
     assert not {"dependent:", "threshold."} & set(str(caught[0].message).split())
 
 
@@ -185,7 +193,7 @@ def test_a_wide_problem_finds_a_long_equation_or_says_that_it_cannot(dense, monk
         assert_recovers(js.discover(runs, t, LINEAR), np.pad(rates, ((0, 0), (1, 0))), 0.01)
     else:
         with pytest.warns(js.FitWarning, match="needs more candidates"):
-            js.discover(runs, t, LINEAR)
+            js.fit(js.weak(runs, t, LINEAR))
 
 
 X, TIMES = np.linspace(0, 2 * np.pi, 64, endpoint=False), np.linspace(0, 2, 60)[:, None]

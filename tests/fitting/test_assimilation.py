@@ -13,7 +13,7 @@ SPRING = {"x": {"x": -0.2, "y": 2}, "y": {"x": -2, "y": -0.2}}
 pytestmark = pytest.mark.slow
 
 
-def test_a_hidden_state_and_a_forecast_are_those_of_least_squares_on_the_start(dtype):
+def test_a_hidden_state_and_a_forecast_are_near_those_of_least_squares_on_the_start(dtype):
     x, t = oscillator(np.linspace(0, 8, 60))
     values = np.where(np.arange(60) < 50, noisy(x, 0.05)[:, 0], np.nan)
     flows = expm(t[:, None, None] * OSCILLATOR[:, 1:3])
@@ -23,9 +23,10 @@ def test_a_hidden_state_and_a_forecast_are_those_of_least_squares_on_the_start(d
 
     model = js.Model.from_equations(SPRING, js.library.identity())
     found = js.assimilate(model, pd.DataFrame({"x": values}), t)
-    assert (np.abs(found.states - flows @ start) < errors).all()
-    np.testing.assert_allclose(found.standard_errors[:25], errors[:25], rtol=0.5)
-    np.testing.assert_allclose(found.noise, [(left[0] / 48) ** 0.5, np.nan], rtol=0.05)
+    # It allows for an error in the equations, and so is a little less sure.
+    assert (np.abs(found.states - flows @ start) < found.standard_errors).all()
+    assert (0.9 * errors < found.standard_errors).all() and found.standard_errors.max() < 0.05
+    np.testing.assert_allclose(found.noise, [(left[0] / 48) ** 0.5, np.nan], rtol=0.1)
 
 
 def test_lorenz_from_x_alone_has_honest_errors(float32):

@@ -38,7 +38,7 @@ def test_constants_that_the_data_leave_open_are_named(float32):
     with pytest.warns(js.FitWarning, match=r"cannot determine V\."):
         model = js.estimate(oral_dose, TRUE, CONC, T, x0={"conc": 0})
     assert model.status == js.Status.NOT_UNIQUE and np.isinf(model.constant_errors["V"])
-    assert model.constants["ke"] == pytest.approx(0.08, abs=3 * model.constant_errors["ke"])
+    assert model.constants["ke"] == pytest.approx(0.08, abs=0.01)
     assert model.constant_errors["ke"] < 0.01
 
 

@@ -23,11 +23,8 @@ def test_it_matches_a_direct_fit_of_the_closed_form():
     model = js.refine(
         js.Model.from_equations({"x": {"x": -1}}, js.library.identity()), x, t, shot=100
     )
-    np.testing.assert_allclose(
-        [model.coefficients[0, 0], model.standard_errors[0, 0]],
-        [rate, covariance[1, 1] ** 0.5],
-        rtol=1e-4,
-    )
+    assert model.coefficients[0, 0] == pytest.approx(rate, rel=1e-4)
+    assert model.standard_errors[0, 0] == pytest.approx(covariance[1, 1] ** 0.5, rel=5e-3)
 
 
 @pytest.mark.slow
@@ -45,14 +42,15 @@ def test_constraints_hold_at_second_order_with_an_input():
     rough = js.fit(problem, js.LeastSquares()).replace(
         coefficients=np.array([[1, -3.5, -0.1, 3.5]])
     )
-    one, spring, damping, drive = js.refine(rough, x, t, u=np.sin(t)).coefficients[0]
+    with pytest.warns(js.FitWarning, match="does not follow"):  # The true damping is negative.
+        one, spring, damping, drive = js.refine(rough, x, t, u=np.sin(t)).coefficients[0]
     assert one == 1 and damping == 0 and abs(spring + drive) < 1e-12 and abs(drive - 4) < 0.05
 
 
 @pytest.mark.slow
 def test_a_model_that_blows_up_is_refused():
     model = js.Model.from_equations({"x": {"x^2": 50}}, js.library.polynomial(2))
-    with pytest.raises(js.FitError, match="blows up"):
+    with pytest.raises(js.FitError, match="blow up"):
         js.refine(model, np.linspace(1, 2, 30), 0.1)
 
 

@@ -176,7 +176,7 @@ def _followed(law: Law, track: Track, fit: Fit, found: Outcome, runs: Runs, coun
     errors = jnp.where(
         undetermined[:, None], jnp.inf, errors * law.sizes[:, None] * jnp.cosh(levels)
     )
-    status = jnp.maximum(flag(~fit.settled, Status.NOT_CONVERGED), runs.verdict.status)
+    status = jnp.maximum(flag(~fit.converged, Status.NOT_CONVERGED), runs.verdict.status)
     status = jnp.maximum(status, flag(undetermined, Status.NOT_UNIQUE))
     status = jnp.maximum(status, flag(~fit.links.reached, Status.DIVERGED))
     status = jnp.maximum(status, flag(~jnp.isfinite(fit.solved.z), Status.NOT_FINITE))

@@ -76,7 +76,7 @@ class Fit(NamedTuple):
     solved: Guess  # their solution, with the prior
     root: Float[Array, "unknowns directions"]  # of the covariance of w
     score: Float[Array, ""]
-    settled: Bool[Array, ""]
+    converged: Bool[Array, ""]
 
 
 @compiled
@@ -150,7 +150,7 @@ def _round(
 ) -> tuple[_State, Fit]:
     z, w, v, old = guess = state.guess
     exact = jnp.asarray(effort.exact)
-    links = transitions(law, track, z, w, noises.tolerance(law, track, old), effort.rough)
+    links = transitions(law, track, z, w, noises.tolerance(law, track, old, exact), effort.rough)
     found = smoother.eliminate(
         links, z, track.values, noises.weights(law, track, old, effort.rough)
     )
@@ -181,14 +181,17 @@ def _round(
     score = jnp.where(jnp.isfinite(score) & jnp.isfinite(longest), score, jnp.inf)
     moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
     annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~exact
-    settled = (moved < _SETTLED * share) & (longest < _NEAR) & annealed & (forgone < _SETTLED)
+    near = (longest < _NEAR) & annealed & (forgone < _SETTLED)
+    settled = near & (moved < _SETTLED * share)
     lost = ~links.reached.all() & (state.round >= _PATIENCE)
     hopeless = lost | jnp.isinf(score) | (annealed & (score - _HOPE * moved > effort.bar))
     # Exact fits are wanted to more digits than the score shows, so they go on while they gain.
     gain = squared(triangle[:, :-1] @ change).sum()
     polishing = exact & (gain > _SETTLED**4) & (gain < 0.9 * state.gain)
     doubted = score + forgone + jnp.where(settled, 0, moved)
-    fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, settled)
+    # A score may flicker for ever, as the integrator gains and loses a step.
+    converged = settled | (near & (moved < 1) & (gain < _SETTLED))
+    fit = Fit(guess, links, regression(triangle, w), after(1), root, doubted, converged)
     stop = (settled & ~polishing) | hopeless
     return _State(after(share), step, share, score, gain, state.round + 1, stop), fit
 

@@ -47,10 +47,14 @@ def _resolution(law: Law) -> Float[Array, " states"]:
     return 8 * jnp.finfo(law.centre.dtype).eps * (1 + jnp.abs(law.centre) / law.spread)
 
 
-def tolerance(law: Law, track: Track, noises: Noises) -> Float[Array, ""]:
-    """For an integrator's step. Its error is alike from row to row, so the rows average it up."""
+def tolerance(law: Law, track: Track, noises: Noises, exact: ArrayLike = True) -> Float[Array, ""]:
+    """For an integrator's step. Its error is alike from row to row, so the rows average it up.
+
+    It may then be about a standard error of w, or with `exact` a tenth of one.
+    """
     count = track.seen.sum().astype(noises.sensor.dtype)
-    return jnp.clip(jnp.sqrt(noises.sensor.min() / count), _resolution(law).max(), 1e-2)
+    error = jnp.sqrt(noises.sensor.min() / count) / jnp.where(exact, 10, 1)
+    return jnp.clip(error, _resolution(law).max(), 1e-2)
 
 
 def clock(law: Law, track: Track) -> Float[Array, " rows"]:

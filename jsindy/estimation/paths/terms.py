@@ -109,7 +109,9 @@ def _concluded(
     verdict = runs.verdict.replace(tie=near.tie, dependency=relation)
     starts = support.reshape(1, *system.shape)
     whitened = whitened.with_pricing(prices=prices, starts=starts, verdict=verdict)
-    model = assemble(whitened, reduced, solution.flagged(flag(~fit.settled, Status.NOT_CONVERGED)))
+    model = assemble(
+        whitened, reduced, solution.flagged(flag(~fit.converged, Status.NOT_CONVERGED))
+    )
     return Chosen(model, whitened, near, found, runs, walk.cost)
 
 

@@ -109,16 +109,22 @@ def _judged(law: Law, track: Track, fits: Both, run: Fit, root: Array) -> Runs:
     counted, z = track.seen & (variances.wild <= OUTLIER), run.solved.z[:, :size]
     count = jnp.maximum(counted.sum(axis=0), 1).astype(z.dtype)
     # Where the descent has found no run, its path still jumps from row to row.
-    errors = squared(jnp.where(counted, z - track.values, 0)) + squared(jumps(track, run))
-    total = errors.sum(axis=0) / count * measured
+    misses = jnp.where(counted, z - track.values, 0)
+    total = (squared(misses) + squared(jumps(track, run))).sum(axis=0) / count * measured
+    # Between few samples an error can pass for white noise, but it still recurs with the state.
+    repeated = model_error(misses, run.solved.z, track.real.sum(), LEAST_SAMPLES // 2) / count
     noise = jnp.minimum(jnp.where(fits.errs, variances.sensor, total), SWAMPED**2)
 
     path, left = fits.loose.guess.z, jumps(track, fits.loose)
     moves = (path - jnp.roll(path, 1, axis=0))[:, :size] * (left != 0)
     stuck, rail = pinned(track.values, track.seen)
-    verdict = Verdict.of(total, noise, count).replace(
+    verdict = Verdict.of(total, noise, count)
+    verdict = verdict.replace(
+        error=jnp.maximum(verdict.error, jnp.sqrt(repeated)),
         doubt=_doubt(track, run, root),
-        recurring=share(*recurring(law, track, fits.loose)) * fits.errs,
+        recurring=jnp.where(
+            fits.errs, share(*recurring(law, track, fits.loose)), share(repeated, total)
+        ),
         pace=_pace(track),
         rounding=jnp.finfo(z.dtype).eps * (1 + jnp.abs(track.centre) / track.spread),
         pinned=stuck,
