@@ -74,6 +74,8 @@ def on_track(
     states = primed(system.states, system.order)
     check_size(record, len(states) + len(varying), int(free.sum()) + len(system.constants))
     track, known = track_of(record, shot), read_starts(x0, states, len(record.lengths))
+    if concrete(track.values) and np.isnan(track.values).all():
+        raise ValueError("Every value of x is missing.")
     opens = np.isin(
         track.rows, np.cumsum([0, *record.lengths[:-1]]) + [run.rows[0] for run in record.whole]
     )

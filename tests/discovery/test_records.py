@@ -92,7 +92,8 @@ def test_log_spaced_times(dtype):
 def test_a_constant_total_is_conserved(float32):
     t = np.linspace(0, 6, 15)
     x = integrate(lambda _, s: [-s[0], s[0] - 0.4 * s[1], 0.4 * s[1]], [1, 0, 0], t)
-    model = js.discover(x + 0.005 * np.random.default_rng(0).standard_normal(x.shape), t)
+    with pytest.warns(js.FitWarning, match="states are dependent"):
+        model = js.discover(x + 0.005 * np.random.default_rng(0).standard_normal(x.shape), t)
     assert kept(model) == [["x0"], ["x0", "x1"], ["x1"]]
     np.testing.assert_allclose(model.coefficients.sum(axis=0), 0, atol=1e-6)
 

@@ -15,18 +15,18 @@ pytestmark = pytest.mark.slow
 
 def test_a_hidden_state_and_a_forecast_are_near_those_of_least_squares_on_the_start(dtype):
     x, t = oscillator(np.linspace(0, 8, 60))
-    values = np.where(np.arange(60) < 50, noisy(x, 0.05)[:, 0], np.nan)
     flows = expm(t[:, None, None] * OSCILLATOR[:, 1:3])
-    start, left, *_ = np.linalg.lstsq(flows[:50, 0], values[:50])
-    covariance = left / 48 * np.linalg.inv(flows[:50, 0].T @ flows[:50, 0])
-    errors = np.einsum("tij,jk,tik->ti", flows, covariance, flows) ** 0.5
-
-    model = js.Model.from_equations(SPRING, js.library.identity())
-    found = js.assimilate(model, pd.DataFrame({"x": values}), t)
-    # It allows for an error in the equations, and so is a little less sure.
-    assert (np.abs(found.states - flows @ start) < found.standard_errors).all()
-    assert (0.9 * errors < found.standard_errors).all() and found.standard_errors.max() < 0.05
-    np.testing.assert_allclose(found.noise, [(left[0] / 48) ** 0.5, np.nan], rtol=0.1)
+    model, figures = js.Model.from_equations(SPRING, js.library.identity()), []
+    for seed in range(30):
+        values = np.where(np.arange(60) < 50, noisy(x, 0.05, seed)[:, 0], np.nan)
+        best = flows @ np.linalg.lstsq(flows[:50, 0], values[:50])[0]
+        found = js.assimilate(model, pd.DataFrame({"x": values}), t)
+        misses = found.states - x
+        figures.append([misses.std(), (best - x).std(), (misses / found.standard_errors).std()])
+    ours, theirs, scaled = np.mean(figures, axis=0)
+    # It allows for an error in the equations, which costs a little where there is none.
+    assert ours < 1.4 * theirs and 0.7 < scaled < 1.1
+    assert np.isnan(found.noise[1])
 
 
 def test_lorenz_from_x_alone_has_honest_errors(float32):

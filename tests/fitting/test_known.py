@@ -50,7 +50,9 @@ def test_it_is_saved_whole(tmp_path, float32):
     assert eqx.tree_equal(loaded.report.states, model.report.states)
 
 
-def test_a_start_that_is_no_state_and_one_run_that_varies_are_refused():
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="missing"):
+        js.estimate(oral_dose, TRUE, CONC * np.nan, T)
     with pytest.raises(ValueError, match="liver"):
         js.estimate(oral_dose, TRUE, CONC, T, x0={"liver": 1})
     with pytest.raises(ValueError, match="several runs"):
@@ -104,7 +106,7 @@ def test_vmap_and_grad_in_the_data():
     push = 0.01 * np.sin(T)
     ends = jax.jit(jax.vmap(rate))(np.stack([CONC - push, CONC + push]))
     np.testing.assert_allclose(ends, [rate(CONC - push), rate(CONC + push)], rtol=1e-4)
-    assert jax.grad(rate)(CONC) @ push == pytest.approx((ends[1] - ends[0]) / 2, rel=0.05)
+    np.testing.assert_allclose(jax.grad(rate)(CONC) @ push, (ends[1] - ends[0]) / 2, rtol=0.05)
 
 
 @slow
