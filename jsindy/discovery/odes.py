@@ -17,14 +17,13 @@ from jsindy.data import (
     TableLike,
     TimesLike,
     Totals,
-    constant_totals,
     read_record,
 )
 from jsindy.discovery.figures import from_rows, from_track
 from jsindy.discovery.report import Report
 from jsindy.estimation.paths.terms import choose_terms
 from jsindy.fitting.diagnosis import announce, check_counts
-from jsindy.forms.route import can_follow, conserving, holdings, tracked
+from jsindy.forms.route import can_follow, conserved, conserving, holdings, tracked
 from jsindy.forms.rows import describe_system
 from jsindy.forms.weak import follows_track, long_enough, weak_problem
 from jsindy.library import Library, LibraryLike, as_library, polynomial
@@ -249,10 +248,7 @@ def _seems_held(record: Record, found: _Found) -> bool:
 
 def _along_track(record: Record, system: System, library: Library, plan: Plan | None) -> _Found:
     if plan is None:
-        ways, totals = (
-            holdings(system, record),
-            constant_totals(record) if system.order == 1 else (),
-        )
+        ways, totals = holdings(system, record), conserved(record, system)
     else:
         held = tuple(system.inputs[i] for i in plan.held)
         ways, totals = [dataclasses.replace(system, held=held)], plan.totals

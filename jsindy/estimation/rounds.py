@@ -138,7 +138,8 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
     selecting = ~adapting & (state.round > 0)
     excess = pricing.excess(whitened, reduced, residual, seen, state.variables)
     errors = jnp.asarray(model.standard_errors) * jnp.sqrt(excess.inflation)
-    noise = unit * jnp.sqrt(state.variances.noise * variance)
+    ratio = variance / variances.real_share(seen, white.probes[:rows])
+    noise = unit * jnp.sqrt(state.variances.noise * ratio)
     kept = jax.tree.map(lambda new, old: jnp.where(adapting, new, old), updated, state.variances)
     # Much of the slack was the noisy path's second-order error, which goes as the path is cleaned.
     kept = kept._replace(
@@ -151,7 +152,7 @@ def _round(fixed: Frame, state: _State, x: Array) -> tuple[_State, Estimate]:
         kept,
         excess,
         jnp.maximum(excess.model_error, state.allowance * (state.round >= _LATE)),
-        jnp.where(state.round == 1, jnp.sqrt(variance), state.misfit),
+        jnp.where(state.round == 1, jnp.sqrt(ratio), state.misfit),
         state.round + 1,
         selecting,
         state.selecting,

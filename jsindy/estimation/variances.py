@@ -35,6 +35,14 @@ def _least_slack(seen: Observations) -> float:
     return 0.1 if seen.cell == 1 and seen.smoother is not None else 1e-5
 
 
+def real_share(seen: Observations, probes: Array) -> Float[Array, ""]:
+    """Of a whitened row's variance: all but the least slack, which the samples do not have."""
+    kicks = squared(probes[..., PROBES:]).mean(axis=(1, 2)).sum() / seen.rows.astype(
+        seen.noise.dtype
+    )
+    return 1 - _least_slack(seen) * kicks
+
+
 def initial(seen: Observations) -> Variances:
     ones, rows = jnp.ones_like(seen.noise), len(seen.windows.first) * seen.windows.size
     local = jnp.zeros((rows, len(ones)), ones.dtype)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jsindy._numerics import concrete, unless_traced
 from jsindy.core import Problem, System, constrain
-from jsindy.data import Record, Segment, Totals, stepwise
+from jsindy.data import Record, Segment, Totals, constant_totals, stepwise
 from jsindy.forms.rows import check_inputs_are_free
 from jsindy.forms.track import Tracked, check_size, fits_in, track_of
 
@@ -45,17 +45,19 @@ def can_follow(record: Record, system: System) -> bool:
 def needs_track(record: Record, shortest: int) -> bool:
     """Whether it is short, patchy or coarse, or has inputs that jump.
 
-    The weak form takes only stretches of `shortest` samples or more.
+    The weak form takes only stretches of `shortest` samples or more. Traced data show only whether
+    they are short.
     """
-    if not concrete(record.whole) or record.dtype.kind != "f":
-        return False
+    known = concrete(record.whole)
     complete = [part for part in record.segments if len(part.t) >= shortest]
-    values = sum(run.x.size - np.isnan(run.x).sum() for run in record.whole)
+    values = sum(run.x.size - (np.isnan(run.x).sum() if known else 0) for run in record.whole)
     if values < shortest * len(record.states):
         return False  # The weak form says why it is too short.
     kept = sum(part.x.size for part in complete)
     if kept < max((1 - _LOST) * values, _FEW * len(record.states)) or _staircases(record):
         return True
+    if not known:
+        return False
     states, inputs = [part.x for part in complete], [part.u for part in complete]
     # Noise adds as much to a change over two rows as over one, and motion four times as much.
     motion = (_moves(states, 2) - _moves(states, 1)) / 3
@@ -89,6 +91,15 @@ def conserving(problem: Tracked, totals: Totals) -> Tracked:
     for total in totals:
         problem = constrain(problem, conserve=[problem.system.states[i] for i in total])
     return problem
+
+
+def conserved(record: Record, system: System) -> Totals:
+    return constant_totals(record) if system.order == 1 else ()
+
+
+def followed(record: Record, system: System, rows: Problem | None) -> Tracked:
+    """`tracked`, with its staircases held and its constant totals conserved."""
+    return conserving(tracked(record, holdings(system, record)[0], rows), conserved(record, system))
 
 
 def holdings(system: System, record: Record) -> list[System]:

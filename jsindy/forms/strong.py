@@ -14,8 +14,10 @@ from jsindy.data import Record, RunsLike, Segment, TableLike, TimesLike, read_re
 from jsindy.derivatives import FiniteDifference, as_derivative
 from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import finest_cell
+from jsindy.forms.route import followed
 from jsindy.forms.rows import check_inputs_are_free, describe_system, sample_rows
-from jsindy.forms.weak import WeakProblem, samples_needed, weak_problem
+from jsindy.forms.track import Tracked
+from jsindy.forms.weak import WeakProblem, follows_track, samples_needed, weak_problem
 from jsindy.library import LibraryLike
 
 
@@ -32,21 +34,37 @@ class Sampled(Formulation):
         layout = tuple((len(part.t), part.run) for part in record.segments)
         return cls.of(rows, samples=samples, layout=layout)
 
-    def weak_form(self) -> WeakProblem | None:
+    def _record(self) -> Record:
         x, t, u = (namespace(table).asarray(table) for table in self.samples)
-        whole, system = Segment(x, t, u, np.zeros((len(t), 0)), 0, np.arange(len(t))), self.system
+        runs, system = np.repeat(*np.transpose(self.layout)[::-1]), self.system
+        rows = np.arange(len(t)) - np.searchsorted(runs, runs)
+        every = Segment(x, t, u, np.zeros((len(t), 0)), 0, rows)
         ends = itertools.accumulate(length for length, _ in self.layout)
-        kept = tuple(
-            whole.take(slice(end - length, end))._replace(run=run)
+        segments = tuple(
+            every.take(slice(end - length, end))._replace(run=run)
             for end, (length, run) in zip(ends, self.layout, strict=True)
-            if length >= samples_needed(system.order)
         )
-        count, dtype = sum(len(part.t) for part in kept), self.features.dtype
-        if count < 0.9 * len(t):
+        lengths = tuple(map(int, np.bincount(runs)))
+        whole = tuple(
+            every.take(slice(end - lengths[run], end))._replace(run=run)
+            for run, end in enumerate(itertools.accumulate(lengths))
+        )
+        names = system.states, system.inputs, system.time_unit
+        return Record(segments, *names, self.features.dtype, lengths, whole)
+
+    def weak_form(self) -> WeakProblem | Tracked | None:
+        record, system = self._record(), self.system
+        if follows_track(record, system, None):
+            return followed(record, system, self.rows())
+        kept = tuple(
+            part for part in record.segments if len(part.t) >= samples_needed(system.order)
+        )
+        count = sum(len(part.t) for part in kept)
+        if count < 0.9 * sum(record.lengths):
             return None
-        record = Record(kept, system.states, system.inputs, system.time_unit, dtype, (len(t),))
         # The cell follows from the shapes alone, so that jit and vmap change no result.
-        return weak_problem(record, system, finest_cell(count, len(system.terms)))
+        cell = finest_cell(count, len(system.terms))
+        return weak_problem(record._replace(segments=kept), system, cell)
 
 
 def ode(

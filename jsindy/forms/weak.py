@@ -13,7 +13,6 @@ from jsindy.data import (
     RunsLike,
     TableLike,
     TimesLike,
-    constant_totals,
     read_record,
     with_partial_rows,
 )
@@ -21,13 +20,7 @@ from jsindy.forms.formulation import Formulation
 from jsindy.forms.observations import Observations, finest_cell, observe, row_counts, weak_windows
 from jsindy.forms.operators import Windows
 from jsindy.forms.rounding import rounded
-from jsindy.forms.route import (
-    can_follow,
-    conserving,
-    holdings,
-    needs_track,
-    tracked,
-)
+from jsindy.forms.route import can_follow, followed, needs_track
 from jsindy.forms.rows import check_inputs_are_free, describe_system, run_groups
 from jsindy.forms.track import Tracked
 from jsindy.library import LibraryLike
@@ -94,8 +87,7 @@ def weak(
     if 2 * sum(len(part.t) for part in stretches) > sum(record.lengths):
         cell = finest_cell(sum(record.lengths), len(system.terms))
         rows = weak_problem(record._replace(segments=tuple(stretches)), system, cell).rows()
-    problem = tracked(record, holdings(system, record)[0], rows)
-    return conserving(problem, constant_totals(record) if order == 1 else ())
+    return followed(record, system, rows)
 
 
 def follows_track(record: Record, system: System, cell: int | None) -> bool:

@@ -183,3 +183,13 @@ def test_states_are_denoised_at_extreme_noise(float32):
     models = [js.discover(draw, T, js.library.polynomial(2)) for draw in x]
     assert sum(js.scores.right_terms(model, LORENZ) for model in models) >= 4
     assert np.median([(model.report.states - CLEAN).std() for model in models]) < 0.12 * noise
+
+
+@pytest.mark.slow
+def test_the_noise_of_a_hundred_uneven_samples_is_the_sensors(float32):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        t = np.sort(rng.choice(200, 100, replace=False)) / 20
+        x = 3 - 2 * np.exp(-0.4 * t) + 0.02 * rng.standard_normal(100)
+        found.append(js.discover(x, t, js.library.polynomial(1)).report.noise)
+    assert np.mean(found) == pytest.approx(0.02, rel=0.07)

@@ -60,6 +60,12 @@ def test_lorenz_at_a_coarse_step(dtype):
 
 
 @slow
+def test_a_fit_of_differences_with_no_solver_follows_a_coarse_record_too(float32):
+    x, t = lorenz(300, 0.08)
+    assert_recovers(js.fit(js.ode(noisy(x, 0.01), t)), LORENZ, 0.005)
+
+
+@slow
 def test_lorenz_with_one_state_seen_at_a_time(dtype):
     x, t = lorenz(400, 0.025)
     seen = np.arange(400)[:, None] % 3 == np.arange(3)
@@ -86,6 +92,13 @@ def test_log_spaced_times(dtype):
     model = js.discover(noisy(systems.chain(t), 0.02), t)
     assert_recovers(model, CHAIN, 0.03)
     assert model.rows == 40
+
+
+@slow
+def test_a_zero_far_from_the_record_loses_no_term(float32):
+    model = js.discover(noisy(CLEAN, 0.01) + 273, T)
+    assert kept(model) == [["1", "x0", "x1", "x0 x1"]] * 2
+    np.testing.assert_allclose(model.coefficients[:, 4], LOTKA_VOLTERRA[:, 4], rtol=0.05)
 
 
 @slow
@@ -116,8 +129,9 @@ def test_a_plan_gives_the_same_under_jit_and_vmap(float32):
 
 
 @slow
-def test_constraints_and_ensembles_take_its_rows(float32):
-    problem = js.weak(FEW, T, js.library.polynomial(2))
+@pytest.mark.parametrize("formulation", [js.weak, js.ode])
+def test_constraints_and_ensembles_take_its_rows(formulation, float32):
+    problem = formulation(FEW, T, js.library.polynomial(2))
     model = js.fit(problem)
     members = js.ensemble(problem, size=500, key=jax.random.key(0))
     assert ((js.inclusion(members) > 0.5) == (LOTKA_VOLTERRA != 0)).all()

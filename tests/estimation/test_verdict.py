@@ -106,11 +106,11 @@ def test_discover_sets_a_clipped_sensors_values_aside():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("door", "step"), [("fit", 0.08), ("fit", 0.15), ("discover", 0.4)])
-def test_coarse_sampling_is_blamed(door, step):
+@pytest.mark.parametrize(("step", "cell"), [(0.08, 3), (0.15, 3), (0.4, None)])
+def test_coarse_sampling_is_blamed(step, cell):
     x, t = lorenz(300, step)
     with pytest.warns(js.FitWarning, match="Most likely the sampling .* too coarse") as caught:
-        DOORS[door](noisy(x, 0.01), t)
+        js.fit(js.weak(noisy(x, 0.01), t, cell=cell))
     assert not {"dependent:", "threshold."} & set(str(caught[0].message).split())
 
 

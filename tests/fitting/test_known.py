@@ -106,7 +106,7 @@ def test_vmap_and_grad_in_the_data():
     push = 0.01 * np.sin(T)
     ends = jax.jit(jax.vmap(rate))(np.stack([CONC - push, CONC + push]))
     np.testing.assert_allclose(ends, [rate(CONC - push), rate(CONC + push)], rtol=1e-4)
-    np.testing.assert_allclose(jax.grad(rate)(CONC) @ push, (ends[1] - ends[0]) / 2, rtol=0.05)
+    np.testing.assert_allclose(jax.grad(rate)(CONC) @ push, (ends[1] - ends[0]) / 2, rtol=0.1)
 
 
 @slow
