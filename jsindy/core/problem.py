@@ -117,6 +117,10 @@ class Problem(Data):
         if self.bundle > 1:
             raise ValueError(f"{purpose} needs the rows themselves, which streaming does not keep.")
 
+    def refuse_empty(self) -> None:
+        if not len(self.features):
+            raise ValueError("Too few of these rows are complete. Give `js.whiten(problem)`.")
+
     def residuals(self, coefficients: Array) -> Inexact[Array, "rows targets"]:
         """y − Θξ, for a table over (equations, terms)."""
         table = lay_out(coefficients, self.targets, self.pricing.places)

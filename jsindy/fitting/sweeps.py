@@ -167,10 +167,10 @@ def select(
     """
     if by not in ("blocks", "runs", *_CHARGES):
         raise ValueError(f"by must be one of {('blocks', 'runs', *_CHARGES)}, not {by!r}.")
-    folds = min(folds, problem.runs if by == "runs" else len(problem.features))
+    problem, rows, arrays = _read_grids(problem, solver, grids)
+    folds = min(folds, problem.runs if by == "runs" else int(rows))
     if by not in _CHARGES and folds < 2:
         raise ValueError(f"Cross-validation needs at least two {by}, but there is {folds}.")
-    problem, rows, arrays = _read_grids(problem, solver, grids)
     chosen = _select(problem, rows, solver, list(grids), arrays, by, folds)
     announce(problem, chosen.model, threshold="threshold" in grids)
     return chosen

@@ -87,6 +87,7 @@ def train(
         x0' = -1.000 x0
     """
     problem.require_rows("train")
+    problem.refuse_empty()
     rows = len(problem.features)
     used = rows - round(validation * rows)
     if not (0 < used <= rows and epochs >= 1 and batch_size >= 1):

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 
+import jax
 import numpy as np
 
 from jsindy._numerics import concrete, unless_traced
@@ -72,7 +73,7 @@ def tracked(record: Record, system: System, rows: Problem | None = None) -> Trac
     _refuse_unmeasured(record.whole, record.states)
     check_inputs_are_free(record)
     if rows is None:
-        targets, features = (np.zeros((0, width), record.dtype) for width in system.shape)
+        targets, features = (jax.device_put(np.zeros((0, n), record.dtype)) for n in system.shape)
         rows = Problem(features, targets, system, runs=len(record.lengths))
     return Tracked.of(rows.replace(system=system), track=track_of(system.complete(record)))
 

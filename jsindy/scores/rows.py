@@ -39,6 +39,7 @@ def derivative_error(model: Model, problem: Problem) -> Float[Array, "*batch"]:
         0.50
     """
     _check_terms(model, problem)
+    problem.refuse_empty()
     return _derivative_error(model, problem)
 
 
@@ -68,6 +69,7 @@ def out_of_bag_error(
         0.00
     """
     _check_terms(models, problem)
+    problem.refuse_empty()
     if len(models.shape) != 1 or models.rows is None:
         raise ValueError(f"Expected one ensemble, not models of shape {models.shape}.")
     return _out_of_bag_error(models, problem, key, with_names(resampler or Rows(), problem))

@@ -94,8 +94,8 @@ def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> Prop
             both[..., :-1] / lengths[:, None], both[..., -1], words, terms.allowed, lengths
         )
         # The Occam factor is the posterior's log-determinant less the prior's.
-        table = Moves(
-            *(x[0] - jnp.where(jnp.isfinite(x[1]), x[1], 0) for x in found[:4]), found.rising[0]
+        table = Moves._make(
+            [*(x[0] - jnp.where(jnp.isfinite(x[1]), x[1], 0) for x in found[:4]), found.rising[0]]
         )
         return net(table, words, jnp.where(table.rising, terms.prices[1], terms.prices[0]))
 

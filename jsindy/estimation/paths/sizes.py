@@ -61,4 +61,4 @@ def firmness(
         return lapack.invert_upper(triangular_factor(jnp.vstack(rows))).T
 
     degree = np.tile(degrees(law.system), equations)
-    return jax.vmap(root)(np.stack([degree**0, _HELD_BACK**degree]).astype(z.dtype))
+    return jax.vmap(root)(jnp.asarray(np.stack([degree**0, _HELD_BACK**degree]), z.dtype))

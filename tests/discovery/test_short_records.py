@@ -150,6 +150,15 @@ def test_constraints_and_ensembles_take_its_rows(formulation, float32):
     )
 
 
+@slow
+def test_sensors_that_take_turns_give_rows_to_any_solver(float32):
+    problem = js.weak(np.where(np.arange(25)[:, None] % 2 == np.arange(2), FEW, np.nan), T)
+    model = js.select(problem, js.STLSQ, threshold=[0.02, 0.05]).model
+    assert_recovers(model, LOTKA_VOLTERRA, 0.1)
+    with pytest.raises(ValueError, match="whiten"):
+        js.scores.derivative_error(model, problem)
+
+
 def test_a_state_with_no_values_and_too_wide_a_library_are_refused():
     with pytest.raises(ValueError, match="x1 are missing"):
         js.discover(FEW * [1, np.nan], T)
