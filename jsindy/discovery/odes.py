@@ -31,7 +31,7 @@ from jsindy.solvers import BestSubset
 
 _MOST_DEGREE, _MOST_TERMS = 3, 1000
 _MOST_ALONG_A_TRACK = 300  # coefficients in the default library: the search is cubic in them
-_SECOND_TRY = 2e7  # rows × coefficients²: a second estimator may add a few seconds, and no more
+_SECOND_TRY = 5000  # values: a search that may well be in vain can add seconds, and no more
 
 
 @jax.tree_util.register_static
@@ -210,14 +210,14 @@ def _deserves_track(record: Record, system: System, found: _Found) -> bool:
     A misfit that does not recur with the state may be noise that drives the system, or quick
     moments that the splines missed.
     """
-    quick = sum(record.lengths) * math.prod(system.shape) ** 2 < _SECOND_TRY
     verdict = found.model.report.verdict
-    if verdict is None or not (quick and concrete(found.model) and can_follow(record, system)):
+    if verdict is None or not (concrete(found.model) and can_follow(record, system)):
         return False
-    unexplained = (
-        int(found.model.status) >= Status.MISFIT and verdict.missed.any() and not verdict.recurs
-    )
-    return bool(unexplained) or (len(holdings(system, record)) > 1 and _seems_held(record, found))
+    quick = sum(record.lengths) * len(record.states) <= _SECOND_TRY
+    misfits = int(found.model.status) >= Status.MISFIT and verdict.missed.any()
+    if quick and misfits and not verdict.recurs:
+        return True
+    return len(holdings(system, record)) > 1 and _seems_held(record, found)
 
 
 def _seems_held(record: Record, found: _Found) -> bool:

@@ -9,12 +9,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jsindy._numerics import chunk_size, chunked_map
 from jsindy._numerics.rosenbrock import inverse, rosenbrock
 from jsindy.estimation.paths.law import Law
 from jsindy.forms.track import Track
 
 _MOST_STEPS = 128  # between two rows: several periods, at the finest tolerance
 _LONG = 2.0  # in the record's pace. Evenly spaced samples never move so far, so none is long.
+_TOGETHER = 512  # rows: enough to hide what a step costs whatever their number
 _FAR = 1e3  # spreads: a state that gets here has blown up, and is followed no further
 
 
@@ -124,9 +126,11 @@ def transitions(
     the unstable directions of a model with every term would swamp what the samples say.
     """
     fresh, long = track.first | track.ahead, long_intervals(law, track) & rough
-    across = jax.vmap(_across, (None, None, None, 0, 0, 0))
-    spans = jnp.where(fresh | long, 0, track.steps)
-    found = across(law, w, tolerance, jnp.roll(z, 1, axis=0), _drives(track), spans)
+    rows = jnp.roll(z, 1, axis=0), _drives(track), jnp.where(fresh | long, 0, track.steps)
+    # Rows that go together wait for the one with most steps, so a CPU takes few at a time.
+    found = chunked_map(
+        lambda row: _across(law, w, tolerance, *row), rows, chunk_size(1, _TOGETHER)
+    )
     if rough is not False:
         mixed = functools.partial(jax.tree.map, functools.partial(jax.vmap(jnp.where), long))
         found = lax.cond(

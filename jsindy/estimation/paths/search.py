@@ -85,19 +85,21 @@ def _proposals(terms: Vocabulary, fit: Fit, words: Array, afresh: Array) -> Prop
     _, directions, firmness = terms.belief
     rows = jnp.column_stack([fit.triangle[:, :-1] @ directions, fit.triangle[:, -1]])
     prior = jnp.pad(firmness, ((0, 1), (0, 1)))
-    both = jnp.stack([triangular_factor(jnp.vstack([rows, prior])), prior])
-    lengths = jax.vmap(column_norms)(both[..., :-1])
+    r = triangular_factor(jnp.vstack([rows, prior]))
+
+    def changes(r: Array, words: Array) -> Moves:
+        lengths = column_norms(r[:, :-1])
+        return moves(r[:, :-1] / lengths, r[:, -1], words, terms.allowed, lengths)
+
+    # The Occam factor is the posterior's log-determinant less the prior's. Each word's share of
+    # the second is taken as it is beside the present words.
+    alone = changes(prior, words)
+    shares = jnp.nan_to_num(jnp.where(words, -alone.drop, alone.add), posinf=0)
+    negative, positive = terms.prices - shares
 
     def costs(words: Array) -> Moves:
-        each = jax.vmap(moves, (0, 0, None, None, 0))
-        found = each(
-            both[..., :-1] / lengths[:, None], both[..., -1], words, terms.allowed, lengths
-        )
-        # The Occam factor is the posterior's log-determinant less the prior's.
-        table = Moves._make(
-            [*(x[0] - jnp.where(jnp.isfinite(x[1]), x[1], 0) for x in found[:4]), found.rising[0]]
-        )
-        return net(table, words, jnp.where(table.rising, terms.prices[1], terms.prices[0]))
+        table = changes(r, words)
+        return net(table, words, jnp.where(table.rising, positive, negative))
 
     here, places = costs(words), jnp.arange(len(words))
     singles, forecasts = best_moves(here, terms.required, _SINGLES)
