@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from systems import noisy, oscillator
+from systems import concentration, noisy, oscillator
 
 import jsindy as js
 from jsindy.io import files
@@ -66,6 +66,16 @@ def test_files_of_format_2_still_open():
     assert js.load(SAVED / "2-basis.npz").names == ("p", "q")
     assert js.load(SAVED / "2-pde.npz").report.verdict.status == js.Status.OK
     assert js.load(SAVED / "2-neural.npz").report.verdict.error.max() < 0.05
+
+
+def test_files_of_format_3_still_open():
+    drug = js.load(SAVED / "3-estimated.npz")
+    np.testing.assert_allclose(drug.constants["ka"], [1, 2], rtol=0.05)
+    run = js.simulate(drug.for_run(1), [0, 4], [0, 5])
+    np.testing.assert_allclose(run.states[1, 0], concentration(4, 5, 2, 0.08, 0.5), rtol=0.02)
+    assert "gut not measured" in str(drug.report) and drug.constant_errors["ke"] < 0.002
+    driven = js.load(SAVED / "3-discovered.npz")
+    assert driven.system.held == ("u0",) and "Rows used: 200 of 200" in str(driven.report)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

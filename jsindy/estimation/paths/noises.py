@@ -131,8 +131,9 @@ def update(
     )
     starts = (sums[..., states:size] * (track.first & track.real)[:, None]).sum(axis=1)
 
-    def scaled(variance: Array, sums: Array, pull: ArrayLike = 0) -> Array:
+    def scaled(variance: Array, sums: Array, pull: ArrayLike = 0, haste: int = 1) -> Array:
         ratio = jnp.nan_to_num(sums[0] / (sums[1] + pull), nan=1)
+        ratio = jnp.minimum(ratio, ratio**haste)
         return variance * jnp.clip(ratio, 1 / _FALL, _FALL**2)
 
     measured = track.seen.any(axis=0)
@@ -147,9 +148,10 @@ def update(
     extent = path.var(axis=0, where=counted) + FLOOR * squared(path.mean(axis=0, where=counted))
     # Without a value, the rest would predict it with the variance wild / freedom, its own included.
     own = jnp.maximum(values[1], FLOOR)
+    # The rule only creeps toward a variance of zero, so the equations' error falls by double steps.
     new = Noises(
         sensor,
-        scaled(old.process, flows, jnp.sqrt(old.process) / SLIGHT),
+        scaled(old.process, flows, jnp.sqrt(old.process) / SLIGHT, haste=2),
         jnp.where(jnp.tile(measured, law.system.order), 1, jnp.maximum(extent, FLOOR**6)),
         jnp.maximum(scaled(old.between, starts), FLOOR),
         jnp.maximum(old.wild * (1 + (values[0] / own / _WILD**2 - 1) / own), 1),
