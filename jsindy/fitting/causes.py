@@ -146,7 +146,8 @@ def _ambiguities(verdict: Verdict, system: System) -> Iterator[str]:
         yield (
             f"The data do not determine the runs of {_names(system, verdict.loose)}: the "
             f"coefficients' standard errors move them by {verdict.doubt.max():.0%} of the spread. "
-            "Add a run from another start, or use a smaller library."
+            "Add a run from another start, or use "
+            f"{'fewer constants' if system.written else 'a smaller library'}."
         )
 
 

@@ -89,6 +89,14 @@ def test_constants_by_run_are_drawn_toward_their_mean(float32):
 
 
 @slow
+def test_two_runs_fix_their_own_constants_though_not_the_mean(float32):
+    runs = [noisy(concentration(4, T, ka, 0.08, 0.5)[:, None], 0.01) for ka in (0.3, 6)]
+    model = js.estimate(oral_dose, TRUE, runs, T, x0=START, varying="ka")
+    np.testing.assert_allclose(model.constants["ka"], [0.3, 6], rtol=0.05)
+    assert (model.constant_errors["ka"] < 0.05 * model.constants["ka"]).all()
+
+
+@slow
 def test_a_form_reads_the_time(float32):
     t = np.linspace(3, 9, 20)
     x = (np.cos(2 * t) + 2 * np.sin(2 * t)) / 5

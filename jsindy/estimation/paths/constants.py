@@ -172,7 +172,7 @@ def _followed(law: Law, track: Track, fit: Fit, found: Outcome, runs: Runs, coun
         for shared, each in ((found.w, found.states), (spreads, found.errors))
     )
     # Past a factor e the linearisation means nothing, and the prior soon sets the error.
-    undetermined = spreads[size:] > 1
+    undetermined = errors.min(axis=1) > 1
     errors = jnp.where(
         undetermined[:, None], jnp.inf, errors * law.sizes[:, None] * jnp.cosh(levels)
     )

@@ -69,7 +69,9 @@ def _restarted(track: Track, belief: Belief, fit: Fit) -> tuple[Track, Belief]:
 def _doubt(track: Track, run: Fit, root: Array) -> Float[Array, " measured"]:
     """How far the doubt about w moves a run. Chaos makes some sensitive, so the best one counts."""
     links, which, seen = run.links, jnp.cumsum(track.first) - 1, track.seen.astype(root.dtype)
-    moves = smoother.recursion(links.by_state, links.by_unknown @ root, reverse=False)
+    # A run has its own value of a constant that varies, however uncertain their common mean is.
+    pushes = links.by_unknown @ root * ~track.first[:, None, None]
+    moves = smoother.recursion(links.by_state, pushes, reverse=False)
     doubts = squared(jnp.roll(moves, -1, axis=0)[:, : seen.shape[1]]).sum(axis=2) * seen
     sums, counts = (jax.ops.segment_sum(x, which, len(which)) for x in (doubts, seen))
     doubts = jnp.nan_to_num(sums / jnp.maximum(counts, 1), nan=jnp.inf)
