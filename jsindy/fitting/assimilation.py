@@ -8,11 +8,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import concrete, namespace, unless_traced
+from jsindy._numerics import HostArray, concrete, namespace, unless_traced
 from jsindy.core import Model, Status, System, Verdict, number, primed, usable
 from jsindy.data import Record, RunsLike, TableLike, TimesLike, by_row, read_starts, working_dtype
 from jsindy.errors import FitError, FitWarning
-from jsindy.estimation.paths.constants import Followed, Setting, follow, setting
+from jsindy.estimation.paths.following import Followed, follow
+from jsindy.estimation.paths.setting import Setting, setting
 from jsindy.fitting import causes
 from jsindy.forms.track import Track, check_size, track_of
 
@@ -54,6 +55,16 @@ class Assimilation(eqx.Module):
         return "\n".join([*lines, *causes.undetermined(self.undetermined, self.system)])
 
 
+@unless_traced
+def _refuse_few_values(values: HostArray, starts: HostArray, fitted: int) -> None:
+    count, unknowns = np.isfinite(values).sum(), fitted + np.isnan(starts).sum()
+    if count <= unknowns:
+        raise ValueError(
+            f"x has {count} values that are not missing, for {unknowns} unknown constants and "
+            "starts. That leaves none to show the noise. Give starts in x0, or measure more."
+        )
+
+
 def on_track(
     model: Model,
     record: Record,
@@ -61,8 +72,12 @@ def on_track(
     x0: TableLike | None = None,
     varying: tuple[str, ...] = (),
     shot: int | None = None,
+    fitting: bool = True,
 ) -> tuple[Setting, Track]:
-    """One real model of an ODE or a map, set on a record. `free` marks the coefficients to fit."""
+    """One real model of an ODE or a map, set on a record.
+
+    `free` marks the coefficients to fit, and `fitting` says whether the constants are fitted.
+    """
     system = model.system
     complex_ = jnp.iscomplexobj(model.coefficients) or record.dtype.kind == "c"
     if model.shape or complex_ or system.kind not in ("ode", "map"):
@@ -74,8 +89,7 @@ def on_track(
     states = primed(system.states, system.order)
     check_size(record, len(states) + len(varying), int(free.sum()) + len(system.constants))
     track, known = track_of(record, shot), read_starts(x0, states, len(record.lengths))
-    if concrete(track.values) and np.isnan(track.values).all():
-        raise ValueError("Every value of x is missing.")
+    _refuse_few_values(track.values, known, int(free.sum()) + len(system.constants) * fitting)
     opens = np.isin(
         track.rows, np.cumsum([0, *record.lengths[:-1]]) + [run.rows[0] for run in record.whole]
     )
@@ -118,7 +132,8 @@ def announce_path(found: Assimilation) -> None:
 def along(model: Model, record: Record, x0: TableLike | None = None) -> tuple[Track, Followed]:
     """The model as it is. A constant that differs by run is found anew for each."""
     varying = tuple(name for name, value in model.constants.items() if np.ndim(value))
-    given, track = on_track(model, record, np.zeros(model.system.shape, bool), x0, varying)
+    free = np.zeros(model.system.shape, bool)
+    given, track = on_track(model, record, free, x0, varying, fitting=False)
     return track, follow(given, track, len(record.lengths))
 
 

@@ -18,7 +18,8 @@ from jsindy.data import (
     read_record,
     with_states,
 )
-from jsindy.estimation.paths.constants import best_fit, follow
+from jsindy.estimation.paths.constants import best_fit
+from jsindy.estimation.paths.following import follow
 from jsindy.fitting.assimilation import Assimilation, announce_path, on_track, report
 from jsindy.forms.route import holdings
 from jsindy.library.terms import Form

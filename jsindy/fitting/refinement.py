@@ -6,7 +6,8 @@ from jax import lax
 from jsindy._numerics import concrete
 from jsindy.core import Model, dense
 from jsindy.data import RunsLike, TimesLike
-from jsindy.estimation.paths.constants import best_fit, follow
+from jsindy.estimation.paths.constants import best_fit
+from jsindy.estimation.paths.following import follow
 from jsindy.fitting.assimilation import Assimilation, announce_path, on_track, report
 
 

@@ -34,12 +34,14 @@ def test_constants_and_errors_are_those_of_the_closed_form(dtype):
     assert model.rows == len(T)
 
 
-def test_constants_that_the_data_leave_open_are_named(float32):
+@pytest.mark.parametrize("noise", [0, 0.001, 0.01, 0.2])
+def test_constants_that_the_data_leave_open_are_named(noise, float32):
+    x = concentration(4, T, **TRUE) + noise * np.random.default_rng(0).standard_normal(len(T))
     with pytest.warns(js.FitWarning, match=r"cannot determine V\."):
-        model = js.estimate(oral_dose, TRUE, CONC, T, x0={"conc": 0})
+        model = js.estimate(oral_dose, TRUE, x, T, x0={"conc": 0})
     assert model.status == js.Status.NOT_UNIQUE and np.isinf(model.constant_errors["V"])
-    assert model.constants["ke"] == pytest.approx(0.08, abs=0.01)
-    assert model.constant_errors["ke"] < 0.01
+    rates = np.sort([model.constants["ka"], model.constants["ke"]])  # They fit as well if swapped.
+    np.testing.assert_allclose(rates, [0.08, 1.5], rtol=0.15)
 
 
 def test_it_is_saved_whole(tmp_path, float32):
@@ -51,8 +53,10 @@ def test_it_is_saved_whole(tmp_path, float32):
 
 
 def test_mistakes_are_named():
-    with pytest.raises(ValueError, match="missing"):
+    with pytest.raises(ValueError, match="0 values that are not missing"):
         js.estimate(oral_dose, TRUE, CONC * np.nan, T)
+    with pytest.raises(ValueError, match="5 values .* for 5 unknown"):
+        js.estimate(oral_dose, TRUE, CONC[:5], T[:5])
     with pytest.raises(ValueError, match="liver"):
         js.estimate(oral_dose, TRUE, CONC, T, x0={"liver": 1})
     with pytest.raises(ValueError, match="several runs"):

@@ -35,6 +35,9 @@ ROUNDS = 60  # for a fit that must settle
 VAGUE = 30.0  # times the prior of a search: so wide that it shrinks no chosen term
 _REACH = 1.0  # the longest move in a round: in spreads, and twice that of a constant's logarithm
 _NEAR, _SHORTEST = 0.3, 0.2  # of that reach, where the linearisation holds; and of a full step
+# In χ² for a factor e. While the equations are loose, their error is least where a hidden state
+# shrinks to nothing, so a constant that the data hardly feel must not follow that pull.
+_WARY = 10.0
 _SETTLED = 0.1  # in χ²
 _HOPE = 5.0  # the rounds for which a score may go on falling at its present rate
 _PATIENCE = 8  # rounds in which a descent must leave values that the integrator cannot follow
@@ -111,7 +114,7 @@ def _solve(belief: Belief, triangle: Array, guess: Guess) -> tuple[Array, ...]:
     return back + directions @ change, v + change - guess.v, directions @ root, score
 
 
-def _within_reach(law: Law, root: Array, change: Array) -> tuple[Array, Array]:
+def _within_reach(law: Law, root: Array, change: Array, annealed: Array) -> tuple[Array, Array]:
     """Levenberg's step, damped just enough to keep the constants in reach; and the χ² it forgoes.
 
     Merely shortened, the step would follow the least determined constants, and those run away.
@@ -119,7 +122,8 @@ def _within_reach(law: Law, root: Array, change: Array) -> tuple[Array, Array]:
     if not len(law.sizes):
         return change, jnp.zeros((), root.dtype)
     turn, sizes, _ = lapack.svd(root)
-    damping = np.append(0, np.geomspace(1e-2, 1e10, 37)).astype(root.dtype)[:, None]
+    damping = np.append(0, np.geomspace(1e-2, 1e10, 37))[:, None]
+    damping = jnp.maximum(damping, _WARY * ~annealed).astype(root.dtype)
     parts = change @ turn / (1 + damping * sizes**2)
     near = jnp.abs(parts @ turn[len(law.places) :].T).max(axis=1) < _REACH / 2
     least = near.at[-1].set(True).argmax()
@@ -157,7 +161,8 @@ def _round(
     triangle = factor(found.table.reshape(-1, len(w) + 1))
     change, turn, root, score = _solve(belief, triangle, guess)
     score += found.volume + noises.prior_cost(track, old) + _FAILED * (~links.reached).sum()
-    full, (change, forgone) = change, _within_reach(law, root, change)
+    annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~exact
+    full, (change, forgone) = change, _within_reach(law, root, change, annealed)
     turn += belief.directions.T @ (change - full)
     column = jnp.append(change, 1)
     step = smoother.response(found, column[:, None])[..., 0] * (track.real & ~track.ahead)[:, None]
@@ -173,6 +178,7 @@ def _round(
     share = jnp.minimum(jnp.where(secant > 0, jnp.clip(secant, _SHORTEST, 1), 1), 1 / longest)
     # While the path is astray, good values would pass for outliers.
     new = new._replace(wild=jnp.where(longest < _NEAR, new.wild, old.wild))
+    new = new._replace(between=jnp.where(annealed, new.between, 1 / _WARY))
 
     def after(share: ArrayLike) -> Guess:
         variances = jax.tree.map(lambda new, old: old * (new / old) ** share, new, old)
@@ -180,7 +186,6 @@ def _round(
 
     score = jnp.where(jnp.isfinite(score) & jnp.isfinite(longest), score, jnp.inf)
     moved = jnp.nan_to_num(jnp.abs(score - state.score), nan=jnp.inf, posinf=jnp.inf)
-    annealed = (old.process < 2 * noises.least_process(law, track, old)).all() | ~exact
     near = (longest < _NEAR) & annealed & (forgone < _SETTLED)
     settled = near & (moved < _SETTLED * share)
     lost = ~links.reached.all() & (state.round >= _PATIENCE)
