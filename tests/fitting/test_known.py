@@ -55,7 +55,7 @@ def test_it_is_saved_whole(tmp_path, float32):
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="0 values that are not missing"):
         js.estimate(oral_dose, TRUE, CONC * np.nan, T)
-    with pytest.raises(ValueError, match="5 values .* for 5 unknown"):
+    with pytest.raises(ValueError, match=r"5 values .* for 5 unknown"):
         js.estimate(oral_dose, TRUE, CONC[:5], T[:5])
     with pytest.raises(ValueError, match="liver"):
         js.estimate(oral_dose, TRUE, CONC, T, x0={"liver": 1})
