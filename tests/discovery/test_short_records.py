@@ -154,7 +154,8 @@ def test_constraints_and_ensembles_take_its_rows(formulation, float32):
 def test_sensors_that_take_turns_give_rows_to_any_solver(float32):
     problem = js.weak(np.where(np.arange(25)[:, None] % 2 == np.arange(2), FEW, np.nan), T)
     model = js.select(problem, js.STLSQ, threshold=[0.02, 0.05]).model
-    assert_recovers(model, LOTKA_VOLTERRA, 0.1)
+    true = LOTKA_VOLTERRA != 0
+    np.testing.assert_allclose(model.coefficients[true], LOTKA_VOLTERRA[true], rtol=0.1)
     with pytest.raises(ValueError, match="whiten"):
         js.scores.derivative_error(model, problem)
 

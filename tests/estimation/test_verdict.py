@@ -108,7 +108,7 @@ def test_discover_sets_a_clipped_sensors_values_aside():
 @pytest.mark.slow
 @pytest.mark.parametrize(("step", "cell"), [(0.08, 3), (0.15, 3), (0.4, None)])
 def test_coarse_sampling_is_blamed(step, cell):
-    x, t = lorenz(300, step)
+    x, t = lorenz(1000 if cell else 300, step)
     with pytest.warns(js.FitWarning, match="Most likely the sampling .* too coarse") as caught:
         js.fit(js.weak(noisy(x, 0.01), t, cell=cell))
     assert not {"dependent:", "threshold."} & set(str(caught[0].message).split())
