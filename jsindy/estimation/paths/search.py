@@ -144,7 +144,9 @@ def _after(terms: Vocabulary, walk: Walk, fit: Fit, words: Array, opening: Array
     walk = lax.cond(opening | (cost < walk.cost - 0.1), moved, lambda: walk)
     queue, promising = walk.proposals[:2]
     waiting = promising & ~walk.known_costs(queue)[0]
-    words = queue[waiting.argmax()]
+    # Once an equation is empty its state passes for noise, and no term comes back. So that is last.
+    touches = terms.belief.directions.reshape(len(fit.guess.noises.sensor), -1, len(words)).any(1)
+    words = queue[(waiting * (1 + (queue[:, None] & touches).any(axis=2).sum(axis=1))).argmax()]
     bar = walk.cost + TIE - terms.prices.min(axis=0).sum(where=words)
     return _Trial(
         walk, words, terms.using(words)[0], bar, waiting.any() & (walk.trials < _MOST_TRIALS)

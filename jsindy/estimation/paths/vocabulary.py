@@ -17,6 +17,9 @@ from jsindy.estimation.paths.sizes import firmness
 from jsindy.forms.track import Track
 
 _FORBIDDEN = 1e9
+# In χ². Evidence under this is barely worth a mention (Kass and Raftery, JASA 90, 1995), and
+# then the sparser model stands.
+_BARE_MENTION = 2.0
 
 
 class Vocabulary(NamedTuple):
@@ -112,6 +115,8 @@ def vocabulary(
         jnp.asarray(degrees[places % len(degrees)]),
         allowed,
         allowed & (dense(prior.kept, system.shape).ravel() != 0)[places],
-        (jnp.stack(prices) + naming_costs(system)[places % len(degrees)]).astype(real),
+        (jnp.stack(prices) + naming_costs(system)[places % len(degrees)] + _BARE_MENTION).astype(
+            real
+        ),
         rules,
     )
