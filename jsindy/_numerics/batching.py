@@ -1,15 +1,12 @@
 """How a batch runs: in chunks, in turn, over devices, or down one branch."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike, PyTree
-
-T = TypeVar("T")
 
 
 @custom_vmap
@@ -28,7 +25,7 @@ def spread_over(mesh: Mesh) -> NamedSharding:
     return NamedSharding(Mesh(mesh.devices.ravel(), "items"), PartitionSpec("items"))
 
 
-def chunked_map(
+def chunked_map[T](
     function: Callable[[PyTree], T], items: PyTree, chunk: int, mesh: Mesh | None = None
 ) -> T:
     """`vmap` over the leading axis, at most `chunk` items at a time.
@@ -74,7 +71,7 @@ def chunk_size(numbers_each: int, most_on_cpu: int = 2**21) -> int:
     return max(1, 2**28 // numbers_each)
 
 
-def in_turn(function: Callable[..., T]) -> Callable[..., T]:
+def in_turn[T](function: Callable[..., T]) -> Callable[..., T]:
     """On a CPU, let `vmap` run it on one item after another: each stays in cache, none waits."""
     each = custom_vmap(jax.jit(function))  # traced once, however often the rule calls it
 

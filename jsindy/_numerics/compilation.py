@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +10,8 @@ from jax.core import Tracer
 from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array, PyTree
 
-P = ParamSpec("P")
-S = TypeVar("S")
-T = TypeVar("T")
 
-
-def precise(function: Callable[P, T]) -> Callable[P, T]:
+def precise[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Trace matrix products at full precision: accelerators default to TF32 or bfloat16."""
 
     @functools.wraps(function)
@@ -32,24 +27,7 @@ with jax.ensure_compile_time_eval():
     _TOP_LEVEL = get_opaque_trace_state()
 
 
-@functools.cache
-def _quick_compile() -> dict[str, int]:
-    """Options that shorten XLA's compile time on a CPU: each one that this version has."""
-
-    def known(name: str, value: Any) -> bool:
-        try:
-            jax.jit(lambda x: x).lower(0).compile({name: value})
-        except jax.errors.JaxRuntimeError:
-            return False
-        return True
-
-    if jax.default_backend() != "cpu":
-        return {}
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 2}
-    return {name: value for name, value in options.items() if known(name, value)}
-
-
-def compiled(function: Callable[..., T]) -> Callable[..., T]:
+def compiled[T](function: Callable[..., T]) -> Callable[..., T]:
     """`jit` at full precision. Arrays, NumPy's too, and floats are traced. All else is static."""
 
     def run(structure: PyTree, fixed: tuple[object, ...], arrays: list[object]) -> T:
@@ -63,7 +41,9 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
 
     @functools.cache
     def jitted(top_level: bool) -> Callable[..., T]:
-        options = _quick_compile() if top_level else None  # a nested jit may not have any
+        # On a CPU this level compiles sooner and runs as fast. A nested jit may have no options.
+        quick = top_level and jax.default_backend() == "cpu"
+        options = {"xla_backend_optimization_level": 2} if quick else None
         return jax.jit(run, static_argnums=(0, 1), compiler_options=options)
 
     @functools.wraps(function)
@@ -76,7 +56,7 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
     return wrapped
 
 
-def unless_differentiated(known: T, function: Callable[..., T], *args: PyTree) -> T:
+def unless_differentiated[T](known: T, function: Callable[..., T], *args: PyTree) -> T:
     """`known`, which a loop found to be `function(*args)`, with that function's derivative."""
 
     @jax.custom_jvp
@@ -93,7 +73,9 @@ def unless_differentiated(known: T, function: Callable[..., T], *args: PyTree) -
     return shortcut(known, args)
 
 
-def repeat(step: Callable[[S], tuple[S, T]], going: Callable[[S], Array], state: S) -> tuple[T, S]:
+def repeat[S, T](
+    step: Callable[[S], tuple[S, T]], going: Callable[[S], Array], state: S
+) -> tuple[T, S]:
     """Run `state, result = step(state)` while `going(state)`.
 
     Returns the last result, and the state that gave it. `step` is traced and compiled once.

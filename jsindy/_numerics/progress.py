@@ -2,25 +2,25 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from jax import lax
 from jaxtyping import ArrayLike
 
 from jsindy._numerics.tracing import concrete
 
-T = TypeVar("T")
 _PATIENCE = 2.0  # seconds
 
 
-def bar(items: Iterable[T], description: str, show: bool = True, delay: float = 0) -> Iterable[T]:
+def bar[T](
+    items: Iterable[T], description: str, show: bool = True, delay: float = 0
+) -> Iterable[T]:
     """A bar in a terminal or a notebook, and nothing in a log."""
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=description, disable=None if show else True, leave=False, delay=delay)
 
 
-def iterate(
+def iterate[T](
     step: Callable[[T], T], going: Callable[[T], ArrayLike], state: T, description: str
 ) -> T:
     """`lax.while_loop`, where `step` calls kernels. Known values go round in Python instead.

@@ -2,11 +2,9 @@
 
 import dataclasses
 import functools
-from typing import Self, TypeVar
+from typing import Self
 
 import equinox as eqx
-
-M = TypeVar("M", bound=eqx.Module)
 
 
 class Module(eqx.Module):
@@ -29,7 +27,7 @@ class Data(Module):
         return replaced(self, changes)
 
 
-def replaced(module: M, changes: dict[str, object]) -> M:
+def replaced[M: eqx.Module](module: M, changes: dict[str, object]) -> M:
     """`dataclasses.replace`, without equinox's checks."""
     if unknown := changes.keys() - vars(module).keys():
         raise TypeError(f"{type(module).__name__} has no attribute {unknown.pop()!r}.")

@@ -2,16 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 from jaxtyping import Array, PyTree
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # NumPy in float64 where the values are known, and a JAX tracer where they are not.
 HostArray = Any
@@ -22,7 +19,7 @@ def concrete(*trees: PyTree) -> bool:
     return not any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(trees))))
 
 
-def unless_traced(check: Callable[P, None]) -> Callable[P, None]:
+def unless_traced[**P](check: Callable[P, None]) -> Callable[P, None]:
     """A check that raises or warns by its arguments' values, and is skipped if any is traced."""
 
     @functools.wraps(check)
@@ -38,7 +35,7 @@ def namespace(*trees: PyTree) -> Any:
     return np if concrete(*trees) else jnp
 
 
-def users_call(what: str, function: Callable[..., T], *args: object) -> T:
+def users_call[T](what: str, function: Callable[..., T], *args: object) -> T:
     """Call it, and say how to mend it if it cannot be traced."""
     try:
         return function(*args)

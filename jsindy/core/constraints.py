@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from jsindy.core.system import Entries, Prior, System, dense
 
 Names = Mapping[str, Iterable[str]] | Iterable[str]
 Values = Mapping[str, Mapping[str, float]]
-P = TypeVar("P", bound=Problem)
 
 
 def _by_equation(system: System, names: Names) -> Values:
@@ -30,7 +28,7 @@ def _entries(system: System, values: Values) -> Entries:
     )
 
 
-def constrain(
+def constrain[P: Problem](
     problem: P,
     *,
     allow: Names | None = None,

@@ -2,13 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
 from jsindy._numerics import compiled, replaced
-
-T = TypeVar("T")
 
 
 def _has_system(node: object) -> bool:
@@ -19,7 +17,7 @@ def _under(node: Any, system: object) -> object:
     return node.under(system) if hasattr(node, "under") else replaced(node, {"system": system})
 
 
-def kernel(function: Callable[..., T]) -> Callable[..., T]:
+def kernel[T](function: Callable[..., T]) -> Callable[..., T]:
     """`compiled`, for a function whose first argument is a problem, a model or a system.
 
     Each such argument enters in its `nameless` form, so that a new name compiles nothing. Problems

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import Generic, Self, TypeVar, cast
+from typing import Self, cast
 
 import equinox as eqx
 import jax
@@ -20,11 +20,10 @@ from jsindy.data import TableLike, TimesLike, named_columns, read_clock, unpack
 from jsindy.library import Library, LibraryLike, as_library
 from jsindy.library.base import Listed
 
-R = TypeVar("R")
 _BY_NAME = "constants", "constant_errors"
 
 
-class Model(eqx.Module, Generic[R]):
+class Model[R](eqx.Module):
     """Equations x' = Ξ Θ(x, u). An ensemble or a sweep is a `Model` with leading axes.
 
     Attributes:

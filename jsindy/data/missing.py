@@ -49,7 +49,7 @@ def interpolate(x: np.ndarray, t: np.ndarray, noise: np.ndarray) -> tuple[np.nda
     x, doubt = x.copy(), np.zeros(x.shape)
     for state in np.flatnonzero(np.isnan(x).any(axis=0)):
         lost = np.isnan(x[:, state])
-        degree = min(_DEGREE, (~lost).sum() // 2 * 2 - 1)
+        degree = min(_DEGREE, int((~lost).sum()) // 2 * 2 - 1)
         fine, rough = (
             make_interp_spline(t[~lost], x[~lost, state], k)(t[lost])
             for k in (degree, max(degree - 2, 0))

@@ -46,7 +46,7 @@ def read_table(data: object, what: str) -> Table:
         return Table(values.astype(dtype), labels, dtype)
     values = values.astype(np.result_type(values.dtype, np.float64), copy=False)
     if np.isinf(values).any():
-        cell = _cell(what, labels, *np.argwhere(np.isinf(values))[0])
+        cell = _cell(what, labels, *np.argwhere(np.isinf(values))[0].tolist())
         raise ValueError(f"{cell} is infinite. Mark a missing value with NaN.")
     return Table(values, labels, dtype)
 

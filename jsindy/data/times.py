@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jsindy._numerics import HostArray, concrete
 from jsindy.data.containers import is_missing, unpack
-
-T = TypeVar("T")
 
 COARSEST_RESOLUTION = 0.02  # of a step
 _GAP = 4.0  # times the longer steps nearby
@@ -86,12 +84,18 @@ def _from_array(values: np.ndarray, what: str) -> tuple[np.ndarray, str | None]:
     return values, None
 
 
+def _resolution(times: np.ndarray) -> float:
+    """The step between neighbouring floats of their type, at the largest of them."""
+    peak = cast(np.floating, np.nanmax(abs(times)))
+    return float(np.spacing(peak))
+
+
 def _undo_rounding(values: np.ndarray, origin: np.floating, what: str) -> np.ndarray:
     """An even grid that its float type has rounded becomes exactly even again."""
     times = values.astype(float) - float(origin)
     if len(times) < 2:
         return times
-    resolution = float(np.spacing(np.nanmax(np.abs(values))))
+    resolution = _resolution(values)
     step = (np.nanmax(times) - np.nanmin(times)) / (len(times) - 1)
     if resolution > COARSEST_RESOLUTION * step > 0:
         raise ValueError(
@@ -106,7 +110,7 @@ def _evened(times: np.ndarray, resolution: float) -> np.ndarray:
     return even if np.abs(times - even).max() <= 2 * resolution else times
 
 
-def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -> T:
+def from_times[T](build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -> T:
     """`build` on each segment's times, in NumPy and float64 even where they are traced.
 
     The shapes of its result must depend on the segments' lengths alone. It has no derivative, so
@@ -115,7 +119,7 @@ def from_times(build: Callable[[list[np.ndarray]], T], times: list[HostArray]) -
 
     def on_host(times: list[HostArray]) -> T:
         known = map(np.asarray, times)
-        return build([_evened(t.astype(float), float(np.spacing(abs(t).max()))) for t in known])
+        return build([_evened(t.astype(float), _resolution(t)) for t in known])
 
     if concrete(times):
         return on_host(times)

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from jaxtyping import ArrayLike
 
@@ -20,17 +20,17 @@ class Lazy(Protocol):
 
 
 # Numbers: an array, nested lists, a table, or columns by name. None marks a missing value.
-TableLike: TypeAlias = (
+type TableLike = (
     ArrayLike
     | Convertible
     | Lazy
-    | Sequence["TableLike | None"]
-    | Mapping[str, "TableLike | None"]
+    | Sequence[TableLike | None]
+    | Mapping[str, TableLike | None]
     | Mapping[Hashable, Convertible]  # an xarray Dataset
 )
 # One table of (time, column), or a list with one for each run.
-RunsLike: TypeAlias = TableLike | Sequence[TableLike]
+type RunsLike = TableLike | Sequence[TableLike]
 # The times or the step, as numbers, dates or durations; or a list with one for each run.
-TimesLike: TypeAlias = (
-    ArrayLike | Convertible | datetime.timedelta | Sequence["TimesLike | datetime.date | None"]
+type TimesLike = (
+    ArrayLike | Convertible | datetime.timedelta | Sequence[TimesLike | datetime.date | None]
 )

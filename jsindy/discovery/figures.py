@@ -54,7 +54,7 @@ def _reported(
 def from_rows(problem: WeakProblem, record: Record) -> Model[Report]:
     starts = np.cumsum([0, *record.lengths])
     rows = np.concatenate([starts[part.run] + part.rows for part in record.segments])
-    return _reported(*_solve(*problem.parts()), rows, starts[-1])
+    return _reported(*_solve(*problem.parts()), rows, sum(record.lengths))
 
 
 @kernel

@@ -63,7 +63,7 @@ class Report(eqx.Module):
             f"{name} {number(s, 2)}"
             for name, s in zip(system.states, np.asarray(self.noise), strict=True)
         )
-        used = np.ravel(np.isfinite(self.states).all(axis=1))
+        used = np.ravel(np.isfinite(np.asarray(self.states)).all(axis=1))
         lines = [
             f"Rows used: {used.sum():,} of {len(used):,}",
             f"Noise: {', '.join(noise)}",

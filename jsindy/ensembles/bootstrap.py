@@ -1,7 +1,6 @@
 """Thousands of resampled fits in one call."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +16,6 @@ from jsindy.fitting.diagnosis import announce
 from jsindy.fitting.single import padded, with_prepared
 from jsindy.solvers import Solver
 from jsindy.solvers.solve import assemble, solve_rows
-
-T = TypeVar("T")
 
 
 def ensemble(
@@ -76,7 +73,7 @@ def ensemble(
     return models
 
 
-def over_members(
+def over_members[T](
     function: Callable[[Array | None, Array | None, PyTree], T],
     problem: Problem,
     resampler: Resampler,

@@ -94,7 +94,9 @@ def on_track(
         track.rows, np.cumsum([0, *record.lengths[:-1]]) + [run.rows[0] for run in record.whole]
     )
     starts = namespace(known).where(opens[:, None], known[track.run], np.nan)
-    hidden = not concrete(track.values) or bool(np.isnan(track.values).all(axis=0).any())
+    hidden = not concrete(track.values) or bool(
+        np.isnan(np.asarray(track.values)).all(axis=0).any()
+    )
     return setting(*lax.stop_gradient((model, track, starts)), free, varying, hidden), track
 
 

@@ -129,7 +129,7 @@ def _dependency(problem: Problem, otherwise: str = "The terms are nearly depende
 
 
 def _not_finite(problem: Problem) -> str:
-    bad = np.argwhere(~np.isfinite(problem.table))
+    bad = np.argwhere(~np.isfinite(np.asarray(problem.table)))
     hint = f" If it overflows, rescale the data or {FLOAT64_HINT}."
     if not len(bad):
         return "The solver's answer is not finite." + hint

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Literal, TypeVar
+from typing import Literal
 
 import equinox as eqx
 import jax
@@ -27,7 +27,6 @@ from jsindy.fitting.single import padded, prepare
 from jsindy.solvers import Solver
 from jsindy.solvers.solve import assemble, relative_misfit, solve_rows, solving
 
-T = TypeVar("T")
 Grids = dict[str, Array]
 
 # Each criterion's charge for k degrees of freedom on n rows.
@@ -76,7 +75,7 @@ def _read_grids(
     return padded(problem, last), np.int32(len(problem.features)), arrays
 
 
-def _over_grid(
+def _over_grid[T](
     function: Callable[[Solver], T],
     solver: Callable[..., Solver],
     grids: Grids,

@@ -115,5 +115,7 @@ def holdings(system: System, record: Record) -> list[System]:
             [np.abs(np.diff(run.u, axis=0)).max(axis=0, initial=0) != 0 for run in record.whole],
             axis=0,
         )
-        ways.append(tuple(dict.fromkeys([*held, *itertools.compress(record.inputs, changing)])))
+        ways.append(
+            tuple(dict.fromkeys([*held, *itertools.compress(record.inputs, np.ravel(changing))]))
+        )
     return [dataclasses.replace(system, held=way) for way in dict.fromkeys(ways)]

@@ -9,7 +9,7 @@ import stat
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array, ArrayLike
@@ -19,12 +19,6 @@ from jsindy.io.encoding import FORMAT, decoder, encode
 from jsindy.library.terms import Form
 from jsindy.neural import Field
 from jsindy.rom import Basis, ReducedModel
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeVar
-
-    # A plain union would fail the type check of every `js.simulate(js.load(path), ...)`.
-    Saved = TypeVar("Saved", bound=Model | ReducedModel | Basis | Field, default=Model)
 
 
 def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Field) -> None:
@@ -66,12 +60,13 @@ def save(path: str | os.PathLike[str], model: Model | ReducedModel | Basis | Fie
         draft.unlink(missing_ok=True)
 
 
-def load(
+# A plain union would fail the type check of every `js.simulate(js.load(path), ...)`.
+def load[Saved: Model | ReducedModel | Basis | Field = Model](
     path: str | os.PathLike[str],
     terms: Mapping[str, Callable[..., ArrayLike] | Form] | None = None,
     *,
     network: Callable[[Array], Array] | None = None,
-) -> "Saved":
+) -> Saved:
     """Read what `save` wrote. It never runs code from the file.
 
     Args:

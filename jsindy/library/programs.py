@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Var
 
 from jsindy._numerics import concrete
 from jsindy.library.expressions import TEXT, Expression
@@ -22,7 +22,7 @@ _OPERATIONS = {name: name for name in TEXT} | {
 }  # fmt: skip
 
 
-def expressions(program: ClosedJaxpr, variables: Sequence[str]) -> list[Expression | None]:
+def expressions(program: Jaxpr, variables: Sequence[str]) -> list[Expression | None]:
     """One for each result of a function of these scalars; None where it uses anything else."""
     return [
         node if node is None or isinstance(node, Expression) else Expression("positive", (node,))
@@ -36,17 +36,16 @@ def _number(value: object) -> float | None:
     return float(str(array))  # the shortest digits, so that float32's 0.1 is 0.1 again
 
 
-def _results(program: ClosedJaxpr, arguments: Sequence[Node]) -> list[Node]:
-    jaxpr = program.jaxpr
-    known = dict(zip(jaxpr.invars, arguments, strict=True))
-    known |= zip(jaxpr.constvars, map(_number, program.consts), strict=True)
+def _results(program: Jaxpr, arguments: Sequence[Node]) -> list[Node]:
+    known = dict(zip(program.invars, arguments, strict=True))
+    known |= zip(program.constvars, map(_number, program.consts), strict=True)
 
     def read(atoms: Sequence) -> list[Node]:
         return [_number(x.val) if isinstance(x, Literal) else known.get(x) for x in atoms]
 
-    for equation in jaxpr.eqns:
+    for equation in program.eqns:
         operands = read(equation.invars)
-        if equation.primitive.name in ("jit", "pjit"):
+        if equation.primitive.name == "jit":
             results = _results(equation.params["jaxpr"], operands)
             if equation.params["name"] == "clip":
                 results = list(map(_as_clip, results))
@@ -55,7 +54,7 @@ def _results(program: ClosedJaxpr, arguments: Sequence[Node]) -> list[Node]:
             node = _applied(equation, operands)
             if not isinstance(node, Expression) or node.size <= _MOST_OPERATIONS:
                 known[equation.outvars[0]] = node
-    return read(jaxpr.outvars)
+    return read(program.outvars)
 
 
 def _as_clip(node: Node) -> Node:

@@ -52,10 +52,10 @@ class Field(eqx.Module):
     """
 
     network: Callable[[Array], Array]
-    centre: Float[Array, " axes"]
-    reach: Float[Array, " axes"]
-    mean: Float[Array, " fields"]
-    spread: Float[Array, " fields"]
+    centre: Float[Array | np.ndarray, " axes"]
+    reach: Float[Array | np.ndarray, " axes"]
+    mean: Float[Array | np.ndarray, " fields"]
+    spread: Float[Array | np.ndarray, " fields"]
     axes: tuple[str, ...] = eqx.field(static=True)
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_Names: TypeAlias = Sequence[str] | None
-_Data: TypeAlias = TableLike | None
+type _Names = Sequence[str] | None
+type _Data = TableLike | None
 
 
 def _dots(ax: Axes, t: np.ndarray, values: np.ndarray, **style: Any) -> None:

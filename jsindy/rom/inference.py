@@ -175,7 +175,7 @@ class Search(eqx.Module):
 
 @unless_traced
 def _require_a_stable_one(errors: Array) -> None:
-    if not np.isfinite(errors).any():
+    if not np.isfinite(np.asarray(errors)).any():
         raise FitError("Every candidate is unstable. Try larger gammas, or a lower rank.")
 
 

@@ -170,7 +170,7 @@ def announce_run(run: Run, origin: float, remedy: str) -> None:
     """Warn if a single run stopped early. `remedy` is what saves steps."""
     if run.status.ndim or not int(run.status):
         return
-    reached = np.isfinite(run.states).reshape(len(run.t), -1).all(axis=1).sum()
+    reached = np.isfinite(np.asarray(run.states)).reshape(len(run.t), -1).all(axis=1).sum()
     where = f"The run stopped after t = {origin + float(run.t[max(reached - 1, 0)]):.4g}"
     message = {
         Status.DIVERGED: f"{where}, where it blows up. If such growth is right, raise `bound`.",

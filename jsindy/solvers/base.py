@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jsindy._numerics import Data, Module
 from jsindy.core import Problem, Reduced
 
 # A hyperparameter that may differ by equation or term: a number, an array or nested lists.
-Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
+type Numbers = ArrayLike | Sequence[Numbers]
 
 
 class Solution(Data):

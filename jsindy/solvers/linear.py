@@ -1,7 +1,7 @@
 """Least squares without sparsity: plain, regularised, truncated, total and non-negative."""
 
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,6 @@ from jsindy._numerics import (
 from jsindy.core import Reduced, Status, flag
 from jsindy.solvers.base import Solution, Solver
 from jsindy.solvers.refit import WORST_ROUNDING, refit
-
-T = TypeVar("T")
 
 
 class LeastSquares(Solver):
@@ -47,7 +45,7 @@ class LeastSquares(Solver):
         return found.replace(coefficients=coefficients, spread=spread)
 
 
-def _each_mask(
+def _each_mask[T](
     function: Callable[[Reduced, Array, Array], T], reduced: Reduced, columns: Array
 ) -> T:
     """Apply `function(reduced, mask, columns)`: once if the targets share a mask, else to each."""

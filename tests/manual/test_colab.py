@@ -1,7 +1,7 @@
 """The notebooks' install cell, among the packages that Colab starts with.
 
-The versions are those of its runtime 2026.01, from googlecolab/backend-info. That runtime has
-Python 3.12, which is offered a newer JAX than 3.11 is: name one in JSINDY_COLAB_PYTHON.
+Colab has Python 3.13: name one in JSINDY_COLAB_PYTHON. The versions are those of its runtime
+2026.01, from googlecolab/backend-info, with NumPy and pandas raised to ones built for 3.13.
 """
 
 import json
@@ -23,9 +23,9 @@ COLAB = [
     "matplotlib==3.10.0",
     "ml_dtypes==0.5.4",
     "narwhals==2.15.0",
-    "numpy==2.0.2",
+    "numpy==2.1.3",
     "optax==0.2.6",
-    "pandas==2.2.2",
+    "pandas==2.2.3",
     "pip==24.1.2",
     "pooch==1.8.2",
     "scipy==1.16.3",
@@ -41,8 +41,8 @@ INSTALL, *CELLS = (
 pytestmark = [
     pytest.mark.manual,
     pytest.mark.skipif(
-        sys.executable == PYTHON and sys.version_info >= (3, 13),
-        reason="NumPy 2.0 has no wheel for this Python",
+        sys.executable == PYTHON and sys.version_info >= (3, 14),
+        reason="NumPy 2.1 has no wheel for this Python",
     ),
 ]
 
@@ -67,8 +67,8 @@ def test_the_install_cell_upgrades_an_old_jax_with_its_plugins(tmp_path, monkeyp
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     old = stand_in(tmp_path, "jax_cuda12_plugin", "0.7.2"), stand_in(tmp_path, "libtpu", "0.0.21")
-    for patch in range(10):  # 0.10 is the last JAX that takes NumPy 2.0
-        stand_in(tmp_path, "jax_cuda12_plugin", f"0.10.{patch}")
+    for patch in range(10):  # 0.11 is the last JAX that takes NumPy 2.1
+        stand_in(tmp_path, "jax_cuda12_plugin", f"0.11.{patch}")
         stand_in(tmp_path, "libtpu", f"0.0.{40 + patch}")
     run(PYTHON, "-m", "venv", "env", cwd=tmp_path)
     python = tmp_path / "env" / "bin" / "python"
@@ -89,4 +89,4 @@ def test_the_install_cell_upgrades_an_old_jax_with_its_plugins(tmp_path, monkeyp
     versions = {name: each["version"].removesuffix("+empty") for name, each in packages.items()}
     assert versions["jax"] == versions["jaxlib"] == versions["jax_cuda12_plugin"] != "0.7.2"
     assert f"libtpu=={versions['libtpu']}.*" in " ".join(packages["jax"]["requires_dist"])
-    assert versions["numpy"] == "2.0.2"
+    assert versions["numpy"] == "2.1.3"

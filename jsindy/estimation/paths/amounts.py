@@ -26,7 +26,7 @@ def draining_costs(law: Law, track: Track) -> Float[Array, "equations terms"]:
     holds = np.array([[x in term.factors for term in members] for x in system.terms.variables])
     plain = np.array([all(isinstance(x, str) for x in term.factors) for term in members])
     draining = plain & ~(holds & ~positive[:, None]).any(axis=0) & ~holds[: len(system.states)]
-    return -2 * np.log(_NOT_AN_AMOUNT) * (draining & _are_amounts(law, track))
+    return (_are_amounts(law, track) & draining) * -2 * np.log(_NOT_AN_AMOUNT)
 
 
 def start_cost(

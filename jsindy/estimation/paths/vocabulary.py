@@ -106,7 +106,7 @@ def vocabulary(
         )
         rules = equalities.rescale((matrix, totals), 1 / law.units)
     barred = (~allowed | prior.is_fixed(system.shape)).ravel()
-    allowed = ~(touches & barred[:, None]).any(axis=0)
+    allowed = ~(barred[:, None] & touches).any(axis=0)
     plain, held_back = firmness(law, track, z, spelling, places)
     return Vocabulary(
         Belief(0 * law.units, directions / lengths, plain),

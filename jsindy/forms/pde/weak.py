@@ -116,7 +116,7 @@ def points_needed(system: System) -> np.ndarray:
 
 
 def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int]) -> list[Axis]:
-    orders, counts = _orders(system), np.array(grid.values.shape[:-1])
+    orders, counts = _orders(system).tolist(), grid.values.shape[:-1]
     for name, count, needed in zip(grid.axes, counts, points_needed(system), strict=True):
         if count < needed:
             raise ValueError(f"Axis {name} has {count} points, but the weak form needs {needed}.")
@@ -126,12 +126,15 @@ def _axes(grid: Grid, system: System, noise: np.ndarray, given: Mapping[str, int
         knots = 0.7 * np.array([cell_for(power, _JUST_ABOVE) for power in powers])
     else:
         cells, knots = 0.8 * np.sqrt(counts), 0.25 * np.sqrt(counts)
-    cells = np.maximum(cells, np.maximum(counts / _MOST_TESTS, 2))
-    cells *= max(1, math.prod(counts / cells) / _MOST_ROWS) ** (1 / len(cells))
-    cells = np.maximum(np.minimum(np.round(cells), counts // (orders + 6)), 1)
-    cells = [int(given.get(name, cell)) for name, cell in zip(grid.axes, cells, strict=True)]
-    knots = np.maximum(knots, np.maximum(counts / _MOST_KNOTS, 2)).astype(int)
-    return list(map(make_axis, grid.points, cells, knots.tolist(), orders.tolist()))
+    cells = [max(cell, n / _MOST_TESTS, 2) for cell, n in zip(cells, counts, strict=True)]
+    widening = max(1, math.prod(counts) / math.prod(cells) / _MOST_ROWS) ** (1 / len(cells))
+
+    def axis(i: int) -> Axis:
+        cell = max(min(round(cells[i] * widening), counts[i] // (orders[i] + 6)), 1)
+        knot = int(max(knots[i], counts[i] / _MOST_KNOTS, 2))
+        return make_axis(grid.points[i], int(given.get(grid.axes[i], cell)), knot, orders[i])
+
+    return list(map(axis, range(len(counts))))
 
 
 @kernel
