@@ -36,7 +36,7 @@ class Task(eqx.Module):
 
     def unit(self, field: Field) -> Float[Array, " fields"]:
         """Of a left side, once the field and time are scaled."""
-        return field.spread / field.reach[0] ** self.system.order
+        return jnp.asarray(field.spread) / field.reach[0] ** self.system.order
 
 
 class Stage(NamedTuple):

@@ -32,6 +32,7 @@ def test_lorenz_with_nothing_given(level, tolerance, dtype):
 
 
 @pytest.mark.parametrize("kind", FLAWS)
+@pytest.mark.slow
 def test_flawed_sensors(kind):
     assert_recovers(js.discover(*imperfect_lorenz(kind, 0)), LORENZ, 0.05)
 

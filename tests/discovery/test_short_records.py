@@ -48,6 +48,7 @@ def test_a_spike_is_set_aside_and_a_nan_costs_one_value(float32):
     assert (np.abs(model.report.states - CLEAN) < 0.2 * CLEAN.std(axis=0)).all()
 
 
+@slow
 def test_a_library_that_lacks_a_term_is_flagged(float32):
     with pytest.warns(js.FitWarning, match="does not follow"):
         assert js.discover(FEW, T, js.library.polynomial(1)).status >= js.Status.MISFIT

@@ -41,6 +41,7 @@ def driven(force=2.0):
 
 
 @pytest.mark.parametrize("door", DOORS)
+@pytest.mark.slow
 def test_an_input_that_was_left_out(door):
     model = flagged(js.Status.MISFIT, "input is missing", DOORS[door], driven(), T, LINEAR)
     assert kept(model)[0] == ["x1"]

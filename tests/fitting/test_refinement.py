@@ -16,6 +16,7 @@ def test_chaos_does_not_defeat_it(dtype):
     assert_recovers(js.refine(rough, noisy(x, 0.05), t), LORENZ, 0.005)
 
 
+@pytest.mark.slow
 def test_it_matches_a_direct_fit_of_the_closed_form():
     t = np.linspace(0, 3, 60)
     x = noisy(2 * np.exp(-0.7 * t), 0.05)

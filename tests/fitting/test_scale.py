@@ -52,6 +52,7 @@ def test_two_ensembles_in_one_program_do_not_deadlock():
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.slow
 def test_a_streamed_fit_equals_the_one_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(streaming, "_MOST_BLOCKS", 60)
     np.save(tmp_path / "x.npy", X)

@@ -74,6 +74,7 @@ def test_weak_rows_on_an_uneven_grid_with_a_product_and_a_coordinate():
     np.testing.assert_allclose(model.coefficients[0], [1, -1 / 3], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_wave_is_second_order_in_time_and_simulates():
     t = np.linspace(0, 3, 150)
     u = sum(size * np.cos(2 * k * t[:, None]) * np.sin(k * X + k) for k, size in WAVES)

@@ -26,6 +26,7 @@ def test_scattered_advection_and_diffusion_in_other_units(float32, tmp_path):
     assert report.history.misfit[-1] < 0.012 < report.history.misfit[0]
 
 
+@pytest.mark.slow
 def test_an_ode_with_a_custom_term_and_the_users_own_network(float32, tmp_path):
     t = np.sort(np.random.default_rng(0).uniform(0, 6, 300))
     x = integrate(lambda _, s: [s[1], -2 * np.sin(s[0]) - 0.3 * s[1]], [2.8, 0], t)
