@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Callable, Iterable
 
+import jax
 from jax import lax
-from jaxtyping import ArrayLike
+from jaxtyping import ArrayLike, PyTree
 
 from jsindy._numerics.tracing import concrete
 
@@ -20,6 +21,21 @@ def bar[T](
     return tqdm(items, desc=description, disable=None if show else True, leave=False, delay=delay)
 
 
+def stages(description: str, count: int | None = None) -> Callable[[PyTree], PyTree]:
+    """A function to pass each stage's result through. It waits for that, and moves a late bar."""
+    places = itertools.count() if count is None else range(count)
+    ticks = iter(bar(places, description, delay=_PATIENCE))
+    next(ticks)
+
+    def done(result: PyTree) -> PyTree:
+        if concrete(result):
+            jax.block_until_ready(result)
+            next(ticks, None)
+        return result
+
+    return done
+
+
 def iterate[T](
     step: Callable[[T], T], going: Callable[[T], ArrayLike], state: T, description: str
 ) -> T:
@@ -27,10 +43,9 @@ def iterate[T](
 
     Then each kernel is compiled once for all its callers, and a long loop shows a bar.
     """
-    for _ in bar(itertools.count(), description, concrete(state), _PATIENCE):
-        if not concrete(state):
-            return lax.while_loop(going, step, state)
+    done = stages(description)
+    while concrete(state):
         if not going(state):
-            break
-        state = step(state)
-    return state
+            return state
+        state = done(step(state))
+    return lax.while_loop(going, step, state)

@@ -11,15 +11,7 @@ from jaxtyping import Array, Bool, Float
 from jsindy._numerics import compiled, namespace, squared
 from jsindy._numerics.progress import iterate
 from jsindy.estimation.paths import noises
-from jsindy.estimation.paths.descent import (
-    ROUNDS,
-    Belief,
-    Effort,
-    Fit,
-    Guess,
-    blank_fit,
-    descend,
-)
+from jsindy.estimation.paths.descent import ROUNDS, Belief, Effort, Fit, Guess, blank_fit, descend
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.setting import Setting
 from jsindy.estimation.paths.start import with_hidden

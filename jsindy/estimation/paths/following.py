@@ -8,14 +8,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jsindy._numerics import compiled
+from jsindy._numerics.progress import stages
 from jsindy.core import Status, flag
 from jsindy.estimation.paths.constants import from_start, sliding_constants
-from jsindy.estimation.paths.descent import (
-    ROUNDS,
-    Effort,
-    Fit,
-    descend,
-)
+from jsindy.estimation.paths.descent import ROUNDS, Effort, Fit, descend
 from jsindy.estimation.paths.law import Law
 from jsindy.estimation.paths.outcome import Outcome, outcome
 from jsindy.estimation.paths.setting import Setting
@@ -84,9 +80,10 @@ def follow(given: Setting, track: Track, runs: int, fit: Fit | None = None) -> F
         sliding = sliding_constants(given, frozen, fit)
     given = given._replace(hidden=given.hidden and fit is None)
     belief = given.belief.pinned(guess.w)
-    loose = from_start(given, frozen, belief, guess, Effort(ROUNDS))
+    done = stages("Following the record", 3)
+    loose = done(from_start(given, frozen, belief, guess, Effort(ROUNDS)))
     fit = loose if fit is None else fit
-    exact = descend(law, frozen, belief, fit.solved, Effort(ROUNDS // 2, exact=True))
-    tried = try_runs(law, frozen, belief, Both(exact, loose), fit)
+    exact = done(descend(law, frozen, belief, fit.solved, Effort(ROUNDS // 2, exact=True)))
+    tried = done(try_runs(law, frozen, belief, Both(exact, loose), fit))
     found = outcome(law, frozen, fit, track.values, True)
     return _followed(law, frozen, fit, found, tried, sliding, runs)

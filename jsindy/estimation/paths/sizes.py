@@ -27,10 +27,8 @@ def _new_parts(law: Law, track: Track, z: Array) -> Float[Array, "terms parts"]:
     Each variable is drawn from the record by itself. On the path alone, terms that it cannot tell
     apart would get no prior at all.
     """
-    terms, order = (
-        law.system.terms,
-        np.argsort([len(x.factors) for x in law.system.terms.members], stable=True),
-    )
+    terms = law.system.terms
+    order = np.argsort([len(term.factors) for term in terms.members], stable=True)
     variables = jax.vmap(law.variables, (0, 0, None))(z, track.drive, 0 * law.units)
     draws = np.random.default_rng(0).random((_POINTS + len(terms), variables.shape[1]))
     rows = (draws.astype(z.dtype) * track.real.sum()).astype(int)
