@@ -86,10 +86,12 @@ def test_el_nino_is_the_recharge_oscillator_and_is_flagged_as_the_weather_drives
         assert model.coefficient(*place) == pytest.approx(coupling, rel=0.15)
 
 
-def test_pinene_is_linear_and_conserves_its_total(dtype):
+@pytest.mark.parametrize("seed", range(4))
+def test_pinene_is_linear_and_conserves_its_total_whatever_its_last_digit(seed, dtype):
     shares = need_table("pinene").set_index("t_min")
+    rounding = np.random.default_rng(seed).uniform(-0.05, 0.05, shares.shape) * (seed > 0)
     with pytest.warns(js.FitWarning, match="states are dependent"):
-        model = js.discover(shares, shares.index)
+        model = js.discover(shares + rounding, shares.index)
     assert all(term in shares for terms in kept(model) for term in terms)
     run = np.asarray(js.simulate(model, shares.iloc[0], shares.index).states)
     np.testing.assert_allclose(run.sum(axis=1), 100, rtol=1e-4)

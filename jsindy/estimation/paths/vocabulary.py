@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jsindy._numerics import equalities, triangular_factor
+from jsindy._numerics import equalities, lapack, triangular_factor
 from jsindy.core import System, dense
 from jsindy.estimation.evidence import allowance, naming_costs
 from jsindy.estimation.paths.amounts import draining_costs
@@ -90,8 +90,7 @@ def vocabulary(
     words, unmet = _words(system)
     touches, places = words != 0, (words != 0).argmax(axis=0)
     directions = jnp.asarray(words, real) / law.units[:, None]
-    lengths = jnp.exp(jnp.log(jnp.abs(directions)).mean(axis=0, where=touches))
-    spelling = lengths[:, None] * np.linalg.pinv(words).astype(real) * law.units
+    directions /= jnp.exp(jnp.log(jnp.abs(directions)).mean(axis=0, where=touches))
     signs = dense(prior.signs, system.shape).ravel()
     against = [
         _FORBIDDEN * (signs > 0) + draining_costs(law, track).ravel(),
@@ -107,9 +106,9 @@ def vocabulary(
         rules = equalities.rescale((matrix, totals), 1 / law.units)
     barred = (~allowed | prior.is_fixed(system.shape)).ravel()
     allowed = ~(barred[:, None] & touches).any(axis=0)
-    plain, held_back = firmness(law, track, z, spelling, places)
+    plain, held_back = firmness(law, track, z, lapack.pinv(directions), places)
     return Vocabulary(
-        Belief(0 * law.units, directions / lengths, plain),
+        Belief(0 * law.units, directions, plain),
         held_back,
         jnp.asarray(places),
         jnp.asarray(degrees[places % len(degrees)]),
