@@ -4,7 +4,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jsindy._numerics import HostArray, namespace, unless_traced
-from jsindy.data.times import COARSEST_RESOLUTION
+from jsindy.data.times import COARSEST_RESOLUTION, resolution_of
 from jsindy.errors import FLOAT64_HINT
 
 
@@ -25,7 +25,7 @@ def stepwise(u: HostArray) -> HostArray:
 def check_time_is_resolved(times: HostArray, dtype: DTypeLike) -> None:
     """Refuse times so far from zero that a term would read them coarsely in this precision."""
     precision, step = np.finfo(dtype), np.ptp(times) / max(len(times) - 1, 1)
-    resolution = float(np.spacing(np.abs(times).max().astype(precision.dtype)))
+    resolution = resolution_of(np.asarray(times, precision.dtype))
     if resolution > COARSEST_RESOLUTION * step > 0:
         raise ValueError(
             f"A term reads the time, which {precision.dtype} resolves only to {resolution:.2g} at "

@@ -84,7 +84,7 @@ def _from_array(values: np.ndarray, what: str) -> tuple[np.ndarray, str | None]:
     return values, None
 
 
-def _resolution(times: np.ndarray) -> float:
+def resolution_of(times: np.ndarray) -> float:
     """The step between neighbouring floats of their type, at the largest of them."""
     peak = cast(np.floating, np.nanmax(abs(times)))
     return float(np.spacing(peak))
@@ -95,7 +95,7 @@ def _undo_rounding(values: np.ndarray, origin: np.floating, what: str) -> np.nda
     times = values.astype(float) - float(origin)
     if len(times) < 2:
         return times
-    resolution = _resolution(values)
+    resolution = resolution_of(values)
     step = (np.nanmax(times) - np.nanmin(times)) / (len(times) - 1)
     if resolution > COARSEST_RESOLUTION * step > 0:
         raise ValueError(
@@ -119,7 +119,7 @@ def from_times[T](build: Callable[[list[np.ndarray]], T], times: list[HostArray]
 
     def on_host(times: list[HostArray]) -> T:
         known = map(np.asarray, times)
-        return build([_evened(t.astype(float), _resolution(t)) for t in known])
+        return build([_evened(t.astype(float), resolution_of(t)) for t in known])
 
     if concrete(times):
         return on_host(times)
